@@ -12,3 +12,7 @@ endif()
 
 enable_testing()
 add_subdirectory(probes)
+
+if(SKBUILD)
+  install(DIRECTORY migrations dashboards DESTINATION pqmeter_data PATTERN __pycache__ EXCLUDE)
+endif()

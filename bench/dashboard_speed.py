@@ -14,9 +14,9 @@ from pathlib import Path
 
 from measuring import in_own_process
 
-from pqmeter_analysis.budget import DEFAULT_BUDGET
-from pqmeter_api.publishing.publisher import Publisher
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET
 from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
+from pqmeter_reports.publish.publisher import Publisher
 from pqmeter_store.dead_letters import DeadLetter, store_dead_letters
 from pqmeter_store.store import open_store
 

@@ -20,12 +20,12 @@ from measuring import in_own_process, peak_bytes
 from prometheus_client import REGISTRY
 
 from pqmeter.backend_local import LocalBackend
-from pqmeter_analysis.errors import UnknownExperimentError
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_ingest.consumer import Worker
+from pqmeter_analysis.model.errors import UnknownExperimentError
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_deploy.kafka import Broker
 from pqmeter_ingest.export import encode_records
-from pqmeter_ingest.subscription import Subscription
-from pqmeter_lab.kafka import Broker
+from pqmeter_ingest.kafka.consumer import Worker
+from pqmeter_ingest.kafka.subscription import Subscription
 from pqmeter_lab.simulated_fleet import Fleet
 from pqmeter_store.store import Store, open_store
 

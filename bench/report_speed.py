@@ -18,7 +18,7 @@ from scipy import stats
 
 from pqmeter_analysis.bootstrap import REPLICATES
 from pqmeter_analysis.build import build_report
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
 from pqmeter_store.source import StoreSource
 from pqmeter_store.store import open_store

@@ -58,6 +58,7 @@ foreach(program probe server certs)
 endforeach()
 
 include(cmake/link.cmake)
+include(tap/tap.cmake OPTIONAL)
 
 add_executable(pqmeter-probe-unrecorded EXCLUDE_FROM_ALL probe/main.c tests/unrecorded.c)
 target_link_libraries(pqmeter-probe-unrecorded PRIVATE instrument)

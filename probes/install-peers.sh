@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the probe's tests need from conda-forge, and tells the build folder where it is:
-#   FOLDER/peers              a link to OpenSSL 3.5 or later, with nginx and curl built on it
+#   FOLDER/peers              a link to OpenSSL 3.5 or later, with nginx, curl and Caddy
 #   FOLDER/openssl-3.0.root   the OPENSSL_ROOT_DIR of an OpenSSL 3.0, empty for the system's
 set -euo pipefail
 # shellcheck source=probes/conda.sh
@@ -14,7 +14,7 @@ require() {
 }
 
 mkdir -p "$1"
-require peers "$CONDA_OPENSSL" nginx curl
+require peers "$CONDA_OPENSSL" nginx curl caddy
 ln -sfn "$CACHE/peers" "$1/peers"
 
 if [[ $(system_openssl_version) == 3.0 ]]; then

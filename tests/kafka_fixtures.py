@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
-from pqmeter_lab.kafka import Broker
+from pqmeter_deploy.kafka import Broker
 
 
 @pytest.fixture(scope="session")

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from pqmeter_analysis.figures import counted, decimals_for, number, percent
+from pqmeter_analysis.model.report import Arm, Comparison, Difference, Segment
 from pqmeter_analysis.paths import added_time, path_name, worst_path
-from pqmeter_analysis.report import Arm, Comparison, Difference, Segment
 from pqmeter_analysis.summaries import Summaries
+from pqmeter_analysis.wording.figures import counted, decimals_for, number, percent
 
 _OUTCOMES = {
     "dns": "the name did not resolve",

@@ -10,10 +10,10 @@ import polars as pl
 from pqmeter_analysis.census import Census
 from pqmeter_analysis.distribution import Distribution, Floats
 from pqmeter_analysis.estimates import Estimates
-from pqmeter_analysis.figures import finite, milliseconds
+from pqmeter_analysis.model.report import Arm, Bar, Interval, Percentile, Resampling
 from pqmeter_analysis.per_client import curve
-from pqmeter_analysis.report import Arm, Bar, Interval, Percentile, Resampling
 from pqmeter_analysis.source import KEM_OPERATIONS, ArmFacts
+from pqmeter_analysis.wording.figures import finite, milliseconds
 
 _BARS = 60
 

@@ -2,7 +2,7 @@
 
 import re
 
-from pqmeter_analysis.errors import ReportError, listing
+from pqmeter_analysis.model.errors import ReportError, listing
 from pqmeter_analysis.source import UNKNOWN_ARM, ArmFacts, Survey
 
 _CLASSICAL = re.compile(

@@ -7,8 +7,8 @@ import polars as pl
 from pqmeter_analysis.answer import answer
 from pqmeter_analysis.bootstrap import CONFIDENCE, REPLICATES
 from pqmeter_analysis.cautions import cautions
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Method, Report
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Method, Report
 from pqmeter_analysis.segments import SegmentBuilder, compared_arms
 from pqmeter_analysis.source import Source
 from pqmeter_analysis.summaries import Summaries, summarise

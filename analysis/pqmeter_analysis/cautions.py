@@ -6,10 +6,10 @@ from pqmeter_analysis.answer import segment_name
 from pqmeter_analysis.baseline import is_assigned
 from pqmeter_analysis.bootstrap import unseen_share
 from pqmeter_analysis.confounding import confounding
-from pqmeter_analysis.figures import counted, number, percent
 from pqmeter_analysis.hello_size import hello_size
-from pqmeter_analysis.report import Method, Segment
+from pqmeter_analysis.model.report import Method, Segment
 from pqmeter_analysis.summaries import Summaries
+from pqmeter_analysis.wording.figures import counted, number, percent
 
 _ORIGINS = {
     "simulated": "This data is simulated. No real handshake stands behind it.",

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pqmeter_analysis.figures import finite
-from pqmeter_analysis.report import Exclusions
+from pqmeter_analysis.model.report import Exclusions
 from pqmeter_analysis.source import MESSAGES
+from pqmeter_analysis.wording.figures import finite
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import polars as pl
 from scipy.special import chdtrc
 
 from pqmeter_analysis.census import Census
-from pqmeter_analysis.figures import percent
 from pqmeter_analysis.segments import compared_arms
 from pqmeter_analysis.summaries import ALL_ARMS, Summaries
+from pqmeter_analysis.wording.figures import percent
 
 _MIXES = ("resumed", "os", "vantage", "ip_version")
 _MIX_DISTANCE = 0.05

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pqmeter_analysis.model.report import Status
 from pqmeter_analysis.percentile import count_needed, rank_of
-from pqmeter_analysis.report import Status
 
 Floats = NDArray[np.float64]
 

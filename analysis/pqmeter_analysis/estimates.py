@@ -9,12 +9,12 @@ from scipy.special import ndtri
 
 from pqmeter_analysis.bootstrap import TAIL, Replicates, limits, unseen_share
 from pqmeter_analysis.distribution import Distribution
-from pqmeter_analysis.figures import finite, milliseconds
 from pqmeter_analysis.histograms import Histogram
 from pqmeter_analysis.maritz_jarrett import standard_error
+from pqmeter_analysis.model.report import Difference, Estimate, Interval, Percentile, Status
 from pqmeter_analysis.newcombe import score_interval
 from pqmeter_analysis.percentile import count_needed
-from pqmeter_analysis.report import Difference, Estimate, Interval, Percentile, Status
+from pqmeter_analysis.wording.figures import finite, milliseconds
 
 
 class Estimates:

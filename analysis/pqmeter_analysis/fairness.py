@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from pqmeter_analysis.figures import counted
 from pqmeter_analysis.resampling import MANY_CLIENTS
 from pqmeter_analysis.summaries import PathSummary, SegmentSummary, Summaries
+from pqmeter_analysis.wording.figures import counted
 
 _NOT_OFFERED = "the target does not offer this group"
 _OTHER_TIMES = (

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from pqmeter_analysis.baseline import is_classical
-from pqmeter_analysis.report import Comparison, Segment
+from pqmeter_analysis.model.report import Comparison, Segment
 from pqmeter_analysis.source import ArmFacts
 from pqmeter_analysis.summaries import Summaries
 

@@ -6,7 +6,7 @@ rest. So each path gets its own verdict, and the worst one stands for all.
 
 from collections.abc import Sequence
 
-from pqmeter_analysis.report import Path, Verdict
+from pqmeter_analysis.model.report import Path, Verdict
 from pqmeter_analysis.verdict import BEST_FIRST, worst
 
 

@@ -11,11 +11,11 @@ import polars as pl
 
 from pqmeter_analysis.bootstrap import Replicates, draw_unit_counts, limits
 from pqmeter_analysis.distribution import Distribution
-from pqmeter_analysis.figures import milliseconds
+from pqmeter_analysis.model.report import ClientPercentile, PerClient, Point
 from pqmeter_analysis.percentile import count_needed
-from pqmeter_analysis.report import ClientPercentile, PerClient, Point
 from pqmeter_analysis.samples import CURVE, thresholds_for
 from pqmeter_analysis.source import UNITS
+from pqmeter_analysis.wording.figures import milliseconds
 
 
 def per_client(minima: pl.DataFrame, ps: Sequence[float], *, seed: int) -> PerClient | None:

@@ -10,8 +10,8 @@ from pqmeter_analysis.bootstrap import Replicates, draw_unit_counts
 from pqmeter_analysis.crossover import pooled_thresholds
 from pqmeter_analysis.distribution import Distribution, Floats
 from pqmeter_analysis.histograms import Histogram, fetch_histograms
+from pqmeter_analysis.model.report import Resampling
 from pqmeter_analysis.overlap import shared_times
-from pqmeter_analysis.report import Resampling
 from pqmeter_analysis.resampling import block_starts
 from pqmeter_analysis.source import FAILED, UNITS, Group, Source
 

@@ -8,10 +8,7 @@ from pqmeter_analysis.baseline import is_assigned
 from pqmeter_analysis.crossover import SEARCHED, find_reversals
 from pqmeter_analysis.estimates import Estimates, Pair, plain_difference
 from pqmeter_analysis.fairness import Fairness
-from pqmeter_analysis.figures import finite, milliseconds
-from pqmeter_analysis.paths import combine
-from pqmeter_analysis.per_client import per_client
-from pqmeter_analysis.report import (
+from pqmeter_analysis.model.report import (
     Comparison,
     Crossover,
     Difference,
@@ -20,9 +17,12 @@ from pqmeter_analysis.report import (
     Segment,
     Verdict,
 )
+from pqmeter_analysis.paths import combine
+from pqmeter_analysis.per_client import per_client
 from pqmeter_analysis.samples import CURVE, GroupSamples
 from pqmeter_analysis.summaries import ALL_ARMS, PathSummary, Summaries
 from pqmeter_analysis.verdict import Terms, judge, undecided
+from pqmeter_analysis.wording.figures import finite, milliseconds
 
 
 def compared_arms(summaries: Summaries, samples: GroupSamples) -> list[int]:

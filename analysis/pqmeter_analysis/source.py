@@ -11,8 +11,8 @@ from typing import Protocol
 
 import polars as pl
 
-from pqmeter_analysis.options import Side
-from pqmeter_analysis.report import Value
+from pqmeter_analysis.model.options import Side
+from pqmeter_analysis.model.report import Value
 
 FAILED = 2**44 - 1
 """The duration that stands for a failure. It is longer than any real one."""

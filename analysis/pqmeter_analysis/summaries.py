@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from pqmeter_analysis.baseline import choose_baseline, is_assigned
-from pqmeter_analysis.budget import DEFAULT_BUDGET, Budget
 from pqmeter_analysis.census import Census
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.overlap import covers_other_clients, may_cover_other_clients
 from pqmeter_analysis.resampling import resample_clients
 from pqmeter_analysis.samples import GroupSamples, Plan, fetch_samples

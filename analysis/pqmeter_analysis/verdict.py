@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from pqmeter_analysis.bootstrap import TAIL, critical_value, limits
-from pqmeter_analysis.budget import Budget, TimeLimit
 from pqmeter_analysis.estimates import Pair
-from pqmeter_analysis.figures import milliseconds, nanoseconds, number, percent
+from pqmeter_analysis.model.budget import Budget, TimeLimit
+from pqmeter_analysis.model.report import Decision, Verdict
 from pqmeter_analysis.percentile import count_needed
-from pqmeter_analysis.report import Decision, Verdict
+from pqmeter_analysis.wording.figures import milliseconds, nanoseconds, number, percent
 
 BEST_FIRST: tuple[Decision, ...] = ("within_budget", "undecided", "over_budget")
 _MOST_GROWTH = 1000

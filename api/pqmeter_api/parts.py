@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pqmeter_analysis.report import (
+from pqmeter_analysis.model.report import (
     Bar,
     Crossover,
     Difference,

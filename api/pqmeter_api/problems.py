@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from pqmeter_analysis.errors import ReportError, UnknownExperimentError
+from pqmeter_analysis.model.errors import ReportError, UnknownExperimentError
 from pqmeter_ingest.files.options import FileError, TooLargeError
 from pqmeter_store.engine import StoreError
 

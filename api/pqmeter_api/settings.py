@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from pqmeter_analysis.budget import DEFAULT_BUDGET
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET
 from pqmeter_store.store import Store
 
 

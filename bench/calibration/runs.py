@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Segment
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Segment
 from pqmeter_analysis.segments import SegmentBuilder
 from pqmeter_analysis.summaries import summarise
 from pqmeter_store.source import StoreSource

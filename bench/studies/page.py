@@ -9,8 +9,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from PIL import Image
 
-from pqmeter_analysis.figures import number
-from pqmeter_analysis.report import Difference, Percentile
+from pqmeter_analysis.model.report import Difference, Percentile
+from pqmeter_analysis.wording.figures import number
 
 _DOCS = Path(__file__).resolve().parents[2] / "docs"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pqmeter
 from pqmeter.backend import connect, default_store
-from pqmeter_analysis.report import Arm, Comparison, Difference, Percentile, Report, Segment
+from pqmeter_analysis.model.report import Arm, Comparison, Difference, Percentile, Report, Segment
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import click
 
 from pqmeter.backend_http import HttpBackend
 from pqmeter.backend_local import LocalBackend
-from pqmeter_analysis.experiment import Experiment
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Report
+from pqmeter_analysis.model.experiment import Experiment
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Report
 from pqmeter_ingest.export import ExportFormat
 from pqmeter_ingest.files.importer import Imported
 from pqmeter_ingest.files.options import ImportOptions

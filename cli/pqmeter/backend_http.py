@@ -10,10 +10,10 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter
 
-from pqmeter_analysis.errors import ReportError
-from pqmeter_analysis.experiment import Experiment
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Report
+from pqmeter_analysis.model.errors import ReportError
+from pqmeter_analysis.model.experiment import Experiment
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Report
 from pqmeter_api.models import DeadLetters
 from pqmeter_api.tokens import CLIENT_VARIABLE, READ_VARIABLE, WRITE_VARIABLE, tokens_in
 from pqmeter_ingest.export import ExportFormat

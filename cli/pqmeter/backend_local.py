@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pqmeter_analysis.build import build_report
-from pqmeter_analysis.experiment import Experiment
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Report
+from pqmeter_analysis.model.experiment import Experiment
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Report
 from pqmeter_ingest.export import ExportFormat, encode_records
 from pqmeter_ingest.files.importer import Imported, import_file
 from pqmeter_ingest.files.options import ImportOptions
 from pqmeter_ingest.files.table import Progress
 from pqmeter_ingest.intake import Receipt, replay_dead_letters, store_lines
+from pqmeter_reports.making import make_report
 from pqmeter_store.dead_letters import DeadLetter, count_dead_letters, latest_dead_letters
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.pages import record_pages
-from pqmeter_store.source import StoreSource
 from pqmeter_store.store import Store
 from pqmeter_store.vantages import Vantage, list_vantages
 
@@ -28,7 +27,7 @@ class LocalBackend:
         return list_experiments(self._store.engine)
 
     def report(self, experiment: str, options: ReportOptions) -> Report:
-        return build_report(StoreSource(self._store.engine, experiment, options), options)
+        return make_report(self._store.engine, experiment, options)
 
     def store_lines(self, data: bytes, *, source: str, first_line: int = 1) -> Receipt:
         return store_lines(self._store, data, source=source, first_line=first_line)

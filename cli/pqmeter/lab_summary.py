@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from pqmeter_analysis.figures import decimals_for, number, percent
-from pqmeter_analysis.report import Arm, Comparison, Difference, Report, Segment
-from pqmeter_api.render.layout import METRICS, findings, tables
-from pqmeter_api.render.terminal import printable
-from pqmeter_api.render.text import aligned, wrapped
+from pqmeter_analysis.model.report import Arm, Comparison, Difference, Report, Segment
+from pqmeter_analysis.wording.figures import decimals_for, number, percent
 from pqmeter_lab.scenario import Part
 from pqmeter_lab.throughput import Throughput
+from pqmeter_reports.render.layout import METRICS, findings, tables
+from pqmeter_reports.render.terminal import printable
+from pqmeter_reports.render.text import aligned, wrapped
 
 _TIME_ONLY = "time within"
 

@@ -23,10 +23,10 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        from pqmeter_analysis.errors import ReportError
+        from pqmeter_analysis.model.errors import ReportError
         from pqmeter_ingest.files.options import FileError
-        from pqmeter_ingest.subscription import ConsumerError
-        from pqmeter_lab.programs import ProgramError, ProgramUsageError
+        from pqmeter_ingest.kafka.subscription import ConsumerError
+        from pqmeter_probes.programs import ProgramError, ProgramUsageError
         from pqmeter_store.engine import StoreError
 
         try:

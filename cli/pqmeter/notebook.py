@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from pqmeter.backend import connect, default_store
-from pqmeter_analysis.errors import listing
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Report
-from pqmeter_api.render.frames import TABLES, frame
+from pqmeter_analysis.model.errors import listing
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Report
 from pqmeter_ingest.files.options import FileError, ImportOptions, Unit
+from pqmeter_reports.render.frames import TABLES, frame
 
 __all__ = ["Report", "report", "table"]
 

@@ -2,8 +2,8 @@
 
 import click
 
-from pqmeter_api.render.terminal import printable
 from pqmeter_ingest.intake import Receipt
+from pqmeter_reports.render.terminal import printable
 
 
 def echo_refusals(receipt: Receipt) -> None:

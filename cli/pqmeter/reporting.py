@@ -7,10 +7,10 @@ import click
 
 from pqmeter.backend import Backend
 from pqmeter.status_line import status_line
-from pqmeter_analysis.budget import DEFAULT_BUDGET
-from pqmeter_analysis.options import Metric, ReportOptions
-from pqmeter_analysis.report import Report
-from pqmeter_api.render import Format, render
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET
+from pqmeter_analysis.model.options import Metric, ReportOptions
+from pqmeter_analysis.model.report import Report
+from pqmeter_reports.render import Format, render
 
 NOT_WITHIN_BUDGET = 3
 

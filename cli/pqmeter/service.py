@@ -8,7 +8,12 @@ from typing import TypeVar
 
 import click
 
-from pqmeter_ingest.subscription import DEFAULT_GROUP, DEFAULT_TOPIC, ConsumerError, Subscription
+from pqmeter_ingest.kafka.subscription import (
+    DEFAULT_GROUP,
+    DEFAULT_TOPIC,
+    ConsumerError,
+    Subscription,
+)
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 

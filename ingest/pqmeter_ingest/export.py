@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 import pyarrow.parquet as pq
 
+from pqmeter_analysis.wording.spreadsheet import guarded
 from pqmeter_ingest.rules import TIME_FORMAT
 from pqmeter_store.record import FIELDS, SCHEMA
 
@@ -14,16 +15,6 @@ ExportFormat = Literal["jsonl", "csv", "parquet"]
 
 _TIME = pl.col("ts").dt.to_string(TIME_FORMAT)
 _TEXT_FIELDS = [field.name for field in FIELDS if field.kind == "text"]
-
-
-def guarded(text: pl.Expr) -> pl.Expr:
-    """Text with an apostrophe before it where a spreadsheet would see a formula, or nothing."""
-    return text.str.replace(r"^([=+\-@'\s]|$)", "'${1}")
-
-
-def unguarded(text: pl.Expr) -> pl.Expr:
-    """Undoes `guarded`."""
-    return text.str.strip_prefix("'")
 
 
 def _jsonl(pages: Iterable[pl.DataFrame]) -> Iterator[bytes]:

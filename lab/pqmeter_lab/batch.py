@@ -15,7 +15,7 @@ from pqmeter_lab.forecast import Cost, connection_s, pause_s
 from pqmeter_lab.lab_records import Record, alias, finish_record
 from pqmeter_lab.link import Network, open_link, tethered
 from pqmeter_lab.plan import Batch
-from pqmeter_lab.programs import ProgramError, await_listening, failure, find_program, stop
+from pqmeter_probes.programs import ProgramError, await_listening, failure, find_program, stop
 
 _PORT = 4433
 _POLL_S = 0.5

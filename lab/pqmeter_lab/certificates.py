@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqmeter_lab.keys import ScenarioError
-from pqmeter_lab.programs import ProgramUsageError, run_program
+from pqmeter_probes.programs import ProgramUsageError, run_program
 
 
 @dataclass(frozen=True, kw_only=True)

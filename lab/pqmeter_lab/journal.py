@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pqmeter_lab.cache import cache_directory
 from pqmeter_lab.keys import ScenarioError
 from pqmeter_lab.lab_records import Record
+from pqmeter_probes.cache import cache_directory
 
 
 class Journal:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pqmeter_lab.programs import ProgramUsageError
 from pqmeter_lab.quantities import (
     bits_per_second,
     seconds,
@@ -13,6 +12,7 @@ from pqmeter_lab.quantities import (
     truth,
     whole_number,
 )
+from pqmeter_probes.programs import ProgramUsageError
 
 RANGE = ".."
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pqmeter_lab.programs import ProgramError, failure, find_program, stop
+from pqmeter_probes.programs import ProgramError, failure, find_program, stop
 
 Network = Literal["namespace", "user_namespace", "relay"]
 

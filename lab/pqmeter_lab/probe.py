@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 
-from pqmeter_lab.programs import failure, find_program, run_program, stop
+from pqmeter_probes.programs import failure, find_program, run_program, stop
 
 DEFAULT_ARMS = ("X25519", "X25519MLKEM768")
 DEFAULT_COUNT = 1000

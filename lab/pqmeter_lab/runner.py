@@ -14,8 +14,8 @@ from pqmeter_lab.keys import ScenarioError
 from pqmeter_lab.lab_records import alias
 from pqmeter_lab.link import Link, NoNamespacesError, open_link
 from pqmeter_lab.plan import Batch, Job, next_job
-from pqmeter_lab.programs import ProgramError, ProgramUsageError
 from pqmeter_lab.scenario import Client, Scenario, Traffic
+from pqmeter_probes.programs import ProgramError, ProgramUsageError
 
 _PILOT_ROUNDS = 3
 _MODULE = "pqmeter-historical.so"

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from pqmeter_analysis.errors import UnknownExperimentError, listing
-from pqmeter_analysis.experiment import ArmCount, Experiment
+from pqmeter_analysis.model.errors import UnknownExperimentError, listing
+from pqmeter_analysis.model.experiment import ArmCount, Experiment
 from pqmeter_store.engine import Engine
 from pqmeter_store.record import FIELD_BY_NAME, FIELDS
 

@@ -1,10 +1,9 @@
 """Brings a store's tables up to date from the numbered SQL files."""
 
-from pathlib import Path
-
 from pqmeter_store.engine import Engine, StoreError
+from pqmeter_store.installed import installed_folder
 
-_FILES = Path(__file__).parent / "migrations"
+_FILES = installed_folder("migrations")
 
 
 def migrate(engine: Engine) -> list[str]:

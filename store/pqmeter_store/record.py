@@ -20,6 +20,7 @@ EXPERIMENT_PATTERN = r"^[A-Za-z0-9._-]{1,64}$"
 RESERVED_EXPERIMENTS = (".", "..")
 
 SIDES = ("client", "server")
+TRANSPORTS = ("tcp", "quic")
 ORIGINS = ("measured", "emulated", "relay", "simulated", "imported")
 OUTCOMES = (
     "ok",
@@ -76,6 +77,7 @@ FIELDS: tuple[Field, ...] = (
     Field("asn", "count"),
     Field("subnet", "text"),
     Field("ip_version", "count", choices=(4, 6)),
+    Field("transport", "text", choices=TRANSPORTS),
     Field("tls_version", "text"),
     Field("offered_group", "text"),
     Field("negotiated_group", "text"),
@@ -87,6 +89,7 @@ FIELDS: tuple[Field, ...] = (
     Field("chain_length", "count"),
     Field("outcome", "text", required=True, choices=OUTCOMES),
     Field("error", "text"),
+    Field("alert", "text"),
     Field("dns_us", "duration"),
     Field("connect_us", "duration"),
     Field("handshake_us", "duration"),

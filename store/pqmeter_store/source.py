@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.source import Group, Survey
 from pqmeter_store.engine import Engine
 from pqmeter_store.summaries import counts, durations, minima

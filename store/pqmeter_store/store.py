@@ -24,7 +24,11 @@ def _to_column(field: Field) -> str:
             return field.name
 
 
-_COLUMNS = {field.name: _to_column(field) for field in FIELDS}
+# A probe of the first release names an alert only in its words.
+_ALERT_IN_ERROR = "extract(ifNull(error, ''), '^(?:received|sent) the alert: ([^(]*[^( ])')"
+_COLUMNS = {field.name: _to_column(field) for field in FIELDS} | {
+    "alert": f"coalesce(alert, nullIf({_ALERT_IN_ERROR}, ''))"
+}
 
 
 class Store:

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from pqmeter_analysis.build import build_report
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_store.source import StoreSource
 
 

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pqmeter_analysis.distribution import Distribution
-from pqmeter_api.render import render
+from pqmeter_reports.render import render
 from tests.analysis.timings import compared, lognormal, timings
 
 COUNT = 1200

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from pqmeter_analysis.errors import ReportError
+from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.source import MAX_SEGMENTS
 from tests.analysis.timings import START, compared, timings, warned
 

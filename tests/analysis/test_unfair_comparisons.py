@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pqmeter_api.render import render
+from pqmeter_reports.render import render
 from tests.analysis.timings import compared, lognormal, timings, with_failures
 
 COUNT = 2000

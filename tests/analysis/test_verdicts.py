@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pqmeter_analysis.budget import Budget
-from pqmeter_analysis.errors import ReportError
+from pqmeter_analysis.model.budget import Budget
+from pqmeter_analysis.model.errors import ReportError
 from tests.analysis.timings import compared, lognormal, timings, warned, with_failures
 
 COUNT = 2000

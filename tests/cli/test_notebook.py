@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import pqmeter
-from pqmeter_api.render.frames import TABLES
+from pqmeter_reports.render.frames import TABLES
 
 TIMINGS = pl.DataFrame({"kex": ["X25519", "hybrid"] * 50, "took": range(100), "lap": [1, 2] * 50})
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from pqmeter_api.publishing.refresh import DIMENSIONS
 from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
+from pqmeter_reports.publish.refresh import DIMENSIONS
 
 MARKUP = "<script>alert(1)</script>"
 _BODIES = [0, 50_000, 100_000, 200_000]

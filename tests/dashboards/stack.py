@@ -4,7 +4,7 @@ import subprocess
 
 import httpx
 
-from pqmeter_lab.kafka import free_port
+from pqmeter_deploy.kafka import free_port
 from tests.fleet.services import Service, eventually
 
 

@@ -11,11 +11,11 @@ import pytest
 from fastapi.testclient import TestClient
 
 from pqmeter_api.app import create_app
-from pqmeter_api.publishing import refresh
-from pqmeter_api.publishing.publisher import Publisher
-from pqmeter_api.render.charts import arm_colours
 from pqmeter_api.settings import Settings
 from pqmeter_lab.simulated_fleet import LARGE_AND_FAST, SMALL_AND_SLOW, Fleet
+from pqmeter_reports.publish import refresh
+from pqmeter_reports.publish.publisher import Publisher
+from pqmeter_reports.render.charts import arm_colours
 from pqmeter_store.engine import StoreError
 from pqmeter_store.results import Results, replace_results, store_time
 from pqmeter_store.store import open_store

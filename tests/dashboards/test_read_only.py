@@ -9,9 +9,9 @@ from click.testing import CliRunner
 from clickhouse_connect.driver.exceptions import DatabaseError
 
 from pqmeter.main import main
-from pqmeter_analysis.budget import DEFAULT_BUDGET
-from pqmeter_api.publishing.publisher import Publisher
-from pqmeter_api.sql_interface import PASSWORD_VARIABLE, USER, serving_sql
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET
+from pqmeter_deploy.sql_interface import PASSWORD_VARIABLE, USER, serving_sql
+from pqmeter_reports.publish.publisher import Publisher
 from tests.dashboards.simulated import only, small_fleet
 
 PASSWORD = "for the tests"

@@ -13,7 +13,7 @@ import httpx
 import uvicorn
 from confluent_kafka import Producer
 
-from pqmeter_api.clickhouse_http import Statement, create_clickhouse_app
+from pqmeter_deploy.clickhouse_http import Statement, create_clickhouse_app
 from pqmeter_store.engine import StoreError
 
 PQMETER = [sys.executable, "-m", "pqmeter"]

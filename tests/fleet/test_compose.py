@@ -14,8 +14,8 @@ import click
 import pytest
 
 from pqmeter.main import main
-from pqmeter_lab.cache import cache_directory
-from pqmeter_lab.programs import run_program
+from pqmeter_probes.cache import cache_directory
+from pqmeter_probes.programs import run_program
 
 ROOT = Path(__file__).parents[2]
 SECRETS = {

@@ -9,10 +9,10 @@ from confluent_kafka.admin import AdminClient, ConfigResource
 from prometheus_client import REGISTRY
 
 from pqmeter.backend_local import LocalBackend
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_ingest.consumer import Worker
-from pqmeter_ingest.subscription import ConsumerError, Subscription
-from pqmeter_ingest.topic import PARTITIONS
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_ingest.kafka.consumer import Worker
+from pqmeter_ingest.kafka.subscription import ConsumerError, Subscription
+from pqmeter_ingest.kafka.topic import PARTITIONS
 from pqmeter_store.dead_letters import count_dead_letters, latest_dead_letters
 from pqmeter_store.store import Store, open_store
 from tests.fleet.services import eventually, produce

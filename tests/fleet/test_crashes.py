@@ -12,9 +12,9 @@ from confluent_kafka import Producer
 
 from pqmeter.backend_http import HttpBackend
 from pqmeter.backend_local import LocalBackend
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_deploy.kafka import free_port
 from pqmeter_ingest.intake import store_lines
-from pqmeter_lab.kafka import free_port
 from pqmeter_store.store import Store
 from tests.fleet.services import Service, eventually, get
 from tests.ingest.lines import line, lines, stored

@@ -5,9 +5,9 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from pqmeter_lab.kafka import free_port
-from pqmeter_lab.programs import find_program, local_target
-from pqmeter_lab.stack import EXPERIMENT, VANTAGES
+from pqmeter_deploy.kafka import free_port
+from pqmeter_deploy.stack import EXPERIMENT, VANTAGES
+from pqmeter_probes.programs import find_program, local_target
 from tests.fleet.services import Service, eventually, get, pqmeter
 
 ARMS = ("X25519", "X25519MLKEM768")

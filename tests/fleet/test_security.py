@@ -1,8 +1,8 @@
 """TLS and SASL, from the probe through a real broker to the consumer."""
 
-from pqmeter_ingest.subscription import DEFAULT_TOPIC
-from pqmeter_lab.kafka import Broker, free_port
-from pqmeter_lab.programs import local_target, run_program
+from pqmeter_deploy.kafka import Broker, free_port
+from pqmeter_ingest.kafka.subscription import DEFAULT_TOPIC
+from pqmeter_probes.programs import local_target, run_program
 from tests.fleet.services import Service, eventually, get
 from tests.kafka_fixtures import read_topic
 

@@ -4,9 +4,9 @@ from click.testing import CliRunner
 
 from pqmeter.backend_local import LocalBackend
 from pqmeter.main import main
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_deploy.kafka import free_port
 from pqmeter_ingest.files.options import ImportOptions
-from pqmeter_lab.kafka import free_port
 from pqmeter_lab.simulated_fleet import Fleet
 from pqmeter_store.engine import StoreError
 from pqmeter_store.pages import record_pages

@@ -6,7 +6,7 @@ import uuid
 import polars as pl
 import pytest
 
-from pqmeter_analysis.errors import UnknownExperimentError
+from pqmeter_analysis.model.errors import UnknownExperimentError
 from pqmeter_ingest.export import encode_records
 from pqmeter_ingest.files.importer import import_file
 from pqmeter_ingest.files.options import ImportOptions

@@ -12,7 +12,7 @@ import pytest
 
 from bench.link_accuracy import lost_numbers, round_trips, stream_pair, throughput
 from pqmeter_lab.link import Link, open_link
-from pqmeter_lab.programs import ProgramUsageError, find_program, run_program
+from pqmeter_probes.programs import ProgramUsageError, find_program, run_program
 
 _SND_MSS, _SND_CWND = 16, 80  # Offsets in struct tcp_info.
 

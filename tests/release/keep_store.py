@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pqmeter.backend_local import LocalBackend
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_lab.simulated_fleet import Fleet
 from pqmeter_store.store import open_store
 

@@ -10,8 +10,8 @@ import click
 import pqmeter
 from pqmeter.main import main
 from pqmeter_api.app import create_app
-from pqmeter_api.render.frames import TABLES
-from pqmeter_lab.programs import run_program
+from pqmeter_probes.programs import run_program
+from pqmeter_reports.render.frames import TABLES
 from pqmeter_store.record import FIELDS
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx
 
-from pqmeter_lab.kafka import free_port
+from pqmeter_deploy.kafka import free_port
 from tests.fleet.services import Service, eventually, get
 from tests.ingest.lines import line, lines
 

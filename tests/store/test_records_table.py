@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import polars as pl
 import pytest
 
 from pqmeter_store.record import FIELDS
@@ -7,8 +8,10 @@ from tests.records import batch
 
 
 def test_the_table_has_the_fields_of_the_record(store):
-    columns = store.engine.query("DESCRIBE records").filter(default_type="")["name"]
-    assert set(columns) == {field.name for field in FIELDS}
+    columns = store.engine.query("DESCRIBE records").filter(
+        pl.col("default_type") != "MATERIALIZED"
+    )
+    assert set(columns["name"]) == {field.name for field in FIELDS} | {"stored_at"}
 
 
 def test_a_record_counts_once_before_any_merge_and_its_first_copy_wins(store):

@@ -6,16 +6,15 @@ from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
-from pqmeter_analysis.build import build_report
-from pqmeter_analysis.experiment import Experiment
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Report
+from pqmeter_analysis.model.experiment import Experiment
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Report
 from pqmeter_api import parts
 from pqmeter_api.problems import documented
-from pqmeter_api.render import MEDIA_TYPES, Format, render
 from pqmeter_api.settings import CurrentSettings, CurrentStore, Settings
+from pqmeter_reports.making import make_report
+from pqmeter_reports.render import MEDIA_TYPES, Format, render
 from pqmeter_store.experiments import list_experiments
-from pqmeter_store.source import StoreSource
 from pqmeter_store.store import Store
 
 router = APIRouter(tags=["reports"])
@@ -35,7 +34,7 @@ Options = Annotated[ReportOptions, Query()]
 @router.get("/", response_class=HTMLResponse)
 def index(store: CurrentStore) -> str:
     """A page that lists the experiments, and links to their reports."""
-    from pqmeter_api.render.html import render_index
+    from pqmeter_reports.render.html import render_index
 
     return render_index(list_experiments(store.engine))
 
@@ -102,4 +101,4 @@ def distribution(
 
 def _report(store: Store, settings: Settings, name: str, options: ReportOptions) -> Report:
     options = options.model_copy(update={"budget": options.budget or settings.budget})
-    return build_report(StoreSource(store.engine, name, options), options)
+    return make_report(store.engine, name, options)

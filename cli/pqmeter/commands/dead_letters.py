@@ -5,7 +5,7 @@ import click
 from pqmeter.backend import backend_options, connect
 from pqmeter.receipts import echo_refusals
 from pqmeter_api.models import DeadLetters, ListedDeadLetter
-from pqmeter_api.render.terminal import printable
+from pqmeter_reports.render.terminal import printable
 from pqmeter_store.dead_letters import MAX_LISTED
 
 

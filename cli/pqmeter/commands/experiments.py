@@ -2,8 +2,8 @@ import click
 from pydantic import TypeAdapter
 
 from pqmeter.backend import backend_options, connect
-from pqmeter_analysis.experiment import Experiment
-from pqmeter_api.render.text import aligned
+from pqmeter_analysis.model.experiment import Experiment
+from pqmeter_reports.render.text import aligned
 
 
 @click.command("experiments")

@@ -12,8 +12,8 @@ import click
 from pqmeter.backend import Backend, backend_options, connect
 from pqmeter.receipts import echo_refusals
 from pqmeter.status_line import status_line
-from pqmeter_api.render.terminal import printable
 from pqmeter_ingest.files.options import DecimalMark, FileError, ImportOptions, Layout, Unit
+from pqmeter_reports.render.terminal import printable
 
 
 @contextmanager

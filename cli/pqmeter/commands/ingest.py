@@ -5,7 +5,7 @@ from prometheus_client import start_http_server
 
 from pqmeter.backend import own_store, store_option
 from pqmeter.service import kafka_options, log_to_stderr, on_stop_signal, subscription
-from pqmeter_ingest.consumer import Worker
+from pqmeter_ingest.kafka.consumer import Worker
 
 
 @click.command("ingest")

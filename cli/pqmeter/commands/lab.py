@@ -9,14 +9,14 @@ from pqmeter.lab_run import Manner, estimate_scenario, run_scenario
 from pqmeter.lab_summary import summarise
 from pqmeter.reporting import NOT_WITHIN_BUDGET, report_options
 from pqmeter.status_line import status_line
-from pqmeter_analysis.errors import ReportError
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.errors import ReportError
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.source import MAX_SEGMENTS
-from pqmeter_api.render import Format, render
 from pqmeter_lab.keys import FLAG_KEYS
 from pqmeter_lab.plan import MOST_JOBS
 from pqmeter_lab.scenario import Part, load_scenario
 from pqmeter_lab.scenario_file import read_flags, scenario_text
+from pqmeter_reports.render import Format, render
 from pqmeter_store.record import FIELD_BY_NAME, MAX_LABEL_NAME_BYTES, MAX_TEXT_BYTES
 
 

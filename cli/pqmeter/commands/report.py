@@ -4,8 +4,8 @@ import click
 
 from pqmeter.backend import backend_options, connect
 from pqmeter.reporting import print_report, report_options
-from pqmeter_analysis.options import ReportOptions, Side
-from pqmeter_api.render import Format
+from pqmeter_analysis.model.options import ReportOptions, Side
+from pqmeter_reports.render import Format
 
 
 @click.command("report")

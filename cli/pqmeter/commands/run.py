@@ -6,11 +6,11 @@ import click
 from pqmeter.backend import backend_options, connect
 from pqmeter.recording import new_run, record
 from pqmeter.reporting import print_report, report_options
-from pqmeter_analysis.budget import DEFAULT_BUDGET, Budget
-from pqmeter_analysis.options import ReportOptions
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.verdict import connections_needed
-from pqmeter_api.render import Format
 from pqmeter_lab.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_flags, probe_records
+from pqmeter_reports.render import Format
 
 
 @click.command(

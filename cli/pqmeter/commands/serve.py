@@ -10,14 +10,14 @@ import uvicorn
 
 from pqmeter.backend import own_store, store_option, url_note
 from pqmeter.service import kafka_options, log_to_stderr, on_stop_signal, subscription
-from pqmeter_analysis.budget import DEFAULT_BUDGET, Budget
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_api.access import is_loopback
 from pqmeter_api.app import create_app
-from pqmeter_api.publishing.publisher import DEFAULT_REST_S, Publisher
 from pqmeter_api.settings import Settings
-from pqmeter_api.sql_interface import PASSWORD_VARIABLE, serving_sql
 from pqmeter_api.tokens import READ_VARIABLE, WRITE_VARIABLE, tokens_in
-from pqmeter_ingest.consumer import Worker
+from pqmeter_deploy.sql_interface import PASSWORD_VARIABLE, serving_sql
+from pqmeter_ingest.kafka.consumer import Worker
+from pqmeter_reports.publish.publisher import DEFAULT_REST_S, Publisher
 from pqmeter_store.embedded import EmbeddedEngine
 from pqmeter_store.server import is_url
 

@@ -8,11 +8,11 @@ import click
 
 from pqmeter.backend import data_directory, store_option
 from pqmeter.service import on_stop_signal
-from pqmeter_analysis.budget import DEFAULT_BUDGET, Budget
-from pqmeter_api.sql_interface import PASSWORD_VARIABLE, USER
-from pqmeter_lab.kafka import free_port
-from pqmeter_lab.stack import PARTS, Stack, StackSettings, parts_to_start
-from pqmeter_lab.superset import Connection
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
+from pqmeter_deploy.kafka import free_port
+from pqmeter_deploy.sql_interface import PASSWORD_VARIABLE, USER
+from pqmeter_deploy.stack import PARTS, Stack, StackSettings, parts_to_start
+from pqmeter_deploy.superset import Connection
 from pqmeter_store.server import is_url
 
 _PORT = click.IntRange(1, 65535)

@@ -4,7 +4,7 @@ import click
 from pydantic import TypeAdapter
 
 from pqmeter.backend import backend_options, connect
-from pqmeter_api.render.terminal import printable
+from pqmeter_reports.render.terminal import printable
 from pqmeter_store.record import MAX_COUNT
 from pqmeter_store.vantages import DEFAULT_QUIET_AFTER_S, Vantage
 

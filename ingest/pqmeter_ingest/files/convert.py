@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from pqmeter_ingest.export import unguarded
+from pqmeter_analysis.wording.spreadsheet import unguarded
 from pqmeter_ingest.files.cells import Reading, Spelling, read_cell, trimmed
 from pqmeter_ingest.files.mapping import LABEL, Mapping
 from pqmeter_ingest.files.names import split_unit

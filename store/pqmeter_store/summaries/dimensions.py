@@ -6,7 +6,7 @@ A user's text reaches SQL only as a bound parameter.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pqmeter_analysis.errors import ReportError
+from pqmeter_analysis.model.errors import ReportError
 from pqmeter_store.record import FIELD_BY_NAME, MAX_COUNT, Kind
 
 Bind = Callable[[str], str]

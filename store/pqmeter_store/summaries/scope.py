@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from pqmeter_analysis.options import Metric
+from pqmeter_analysis.model.options import Metric
 from pqmeter_analysis.source import FAILED
 from pqmeter_store.engine import Engine
 from pqmeter_store.summaries.traits import has_outcome, trait

@@ -6,9 +6,9 @@ from typing import get_args
 
 import polars as pl
 
-from pqmeter_analysis.errors import ReportError, listing
-from pqmeter_analysis.options import Metric, ReportOptions, Side
-from pqmeter_analysis.report import Value
+from pqmeter_analysis.model.errors import ReportError, listing
+from pqmeter_analysis.model.options import Metric, ReportOptions, Side
+from pqmeter_analysis.model.report import Value
 from pqmeter_analysis.source import MAX_SEGMENTS, MAX_SERIES, UNKNOWN_ARM, ArmFacts, Survey
 from pqmeter_store.experiments import list_experiments, unknown_experiment
 from pqmeter_store.summaries.dimensions import Dimension

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from pqmeter_analysis.answer import segment_name
-from pqmeter_analysis.report import Report, Segment
-from pqmeter_api.render.layout import findings, resampled, tables
-from pqmeter_api.render.terminal import printable
+from pqmeter_analysis.model.report import Report, Segment
+from pqmeter_reports.render.layout import findings, resampled, tables
+from pqmeter_reports.render.terminal import printable
 
 _WIDTH = 100
 

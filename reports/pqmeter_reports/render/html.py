@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pqmeter_analysis.answer import segment_name
-from pqmeter_analysis.experiment import Experiment
-from pqmeter_analysis.report import Report
-from pqmeter_api.render.charts import arm_colours, charts
-from pqmeter_api.render.layout import findings, resampled, tables
+from pqmeter_analysis.model.experiment import Experiment
+from pqmeter_analysis.model.report import Report
+from pqmeter_reports.render.charts import arm_colours, charts
+from pqmeter_reports.render.layout import findings, resampled, tables
 
 # A chart takes a tenth of a second, so a report with many segments charts only its first ones.
 _CHARTED_SEGMENTS = 13
 _MATPLOTLIB = threading.Lock()  # It is not safe for threads.
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("pqmeter_api.render"),
+    loader=PackageLoader("pqmeter_reports.render"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -9,10 +9,11 @@ import sysconfig
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqmeter_lab.cache import cache_directory
-from pqmeter_lab.programs import ProgramError
+from pqmeter_probes.cache import cache_directory
+from pqmeter_probes.programs import ProgramError
+from pqmeter_store.installed import installed_folder
 
-DASHBOARDS = (Path(__file__).parent / "dashboards").resolve()
+DASHBOARDS = installed_folder("dashboards")
 
 _REQUIREMENTS = DASHBOARDS / "requirements.txt"
 # Superset's pandas and NumPy have no wheels for later ones.

@@ -9,10 +9,10 @@ import polars as pl
 
 from pqmeter_analysis.answer import segment_name
 from pqmeter_analysis.build import build_report
-from pqmeter_analysis.errors import ReportError
-from pqmeter_analysis.options import ReportOptions
-from pqmeter_analysis.report import Report
-from pqmeter_api.publishing import tables
+from pqmeter_analysis.model.errors import ReportError
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Report
+from pqmeter_reports.publish import tables
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.results import Results, store_time

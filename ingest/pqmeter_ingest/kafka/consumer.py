@@ -17,10 +17,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from confluent_kafka.admin import AdminClient
 
 from pqmeter_ingest.intake import store_batch
+from pqmeter_ingest.kafka.subscription import ConsumerError, Subscription
+from pqmeter_ingest.kafka.topic import ensure_topic, measure_lag
 from pqmeter_ingest.metrics import CONSUMER_LAG, STORE_FAILURES
 from pqmeter_ingest.parse import Batch, parse_messages
-from pqmeter_ingest.subscription import ConsumerError, Subscription
-from pqmeter_ingest.topic import ensure_topic, measure_lag
 from pqmeter_store.engine import StoreError
 from pqmeter_store.store import Store
 

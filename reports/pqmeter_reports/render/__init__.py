@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pqmeter_analysis.report import Report
+from pqmeter_analysis.model.report import Report
 
 Format = Literal["text", "json", "html", "csv"]
 
@@ -20,14 +20,14 @@ def render(report: Report, form: Format) -> str:
         case "json":
             return report.model_dump_json(indent=2) + "\n"
         case "text":
-            from pqmeter_api.render.text import render_text
+            from pqmeter_reports.render.text import render_text
 
             return render_text(report)
         case "csv":
-            from pqmeter_api.render.csv import render_csv
+            from pqmeter_reports.render.csv import render_csv
 
             return render_csv(report)
         case "html":
-            from pqmeter_api.render.html import render_html
+            from pqmeter_reports.render.html import render_html
 
             return render_html(report)

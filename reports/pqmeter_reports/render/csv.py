@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from pqmeter_analysis.report import Report
-from pqmeter_api.render.frames import frame
-from pqmeter_ingest.export import guarded
+from pqmeter_analysis.model.report import Report
+from pqmeter_analysis.wording.spreadsheet import guarded
+from pqmeter_reports.render.frames import frame
 
 _ARM = ("segment", "arm")
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from pqmeter_analysis.budget import DEFAULT_BUDGET, Budget
-from pqmeter_analysis.errors import ReportError
+from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
+from pqmeter_analysis.model.errors import ReportError
 
 Metric = Literal["handshake", "connect", "ttfb", "ttlb"]
 Side = Literal["client", "server"]

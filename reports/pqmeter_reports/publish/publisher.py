@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from prometheus_client import Counter, Gauge
 
-from pqmeter_api.publishing.refresh import Refresh, StoppedError
+from pqmeter_reports.publish.refresh import Refresh, StoppedError
 from pqmeter_store import results
 from pqmeter_store.engine import Engine, StoreError
 

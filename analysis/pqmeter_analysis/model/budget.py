@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from pqmeter_analysis.errors import ReportError
+from pqmeter_analysis.model.errors import ReportError
 
 DEFAULT_BUDGET = "p50=10%:5ms,p95=10%:5ms,failures=0.5pp"
 

@@ -6,7 +6,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaExcep
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
-from pqmeter_ingest.subscription import Subscription
+from pqmeter_ingest.kafka.subscription import Subscription
 
 PARTITIONS = 12
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pqmeter_analysis.options import Metric, Side
+from pqmeter_analysis.model.options import Metric, Side
 
 Status = Literal["ok", "too_few", "not_reached"]
 Decision = Literal["within_budget", "over_budget", "undecided"]

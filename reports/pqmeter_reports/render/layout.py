@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pqmeter_analysis.figures import counted, decimals_for, number, percent
-from pqmeter_analysis.paths import added_time, path_name
-from pqmeter_analysis.report import (
+from pqmeter_analysis.model.report import (
     ClientPercentile,
     Comparison,
     Difference,
@@ -14,7 +12,9 @@ from pqmeter_analysis.report import (
     Report,
     Segment,
 )
+from pqmeter_analysis.paths import added_time, path_name
 from pqmeter_analysis.source import KEM_OPERATIONS
+from pqmeter_analysis.wording.figures import counted, decimals_for, number, percent
 
 METRICS = {
     "handshake": "Handshake time",

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from pqmeter_analysis.answer import segment_name
+from pqmeter_analysis.model.report import Report, Segment
 from pqmeter_analysis.paths import path_name
-from pqmeter_analysis.report import Report, Segment
 from pqmeter_analysis.source import KEM_OPERATIONS, MESSAGES
 
 Rows = Iterator[Mapping[str, Any]]

@@ -12,9 +12,9 @@ from typing import NoReturn
 
 import httpx
 
-from pqmeter_lab import superset
-from pqmeter_lab.kafka import Broker, require_free_port
-from pqmeter_lab.programs import ProgramError, find_program, local_target, stop
+from pqmeter_deploy import superset
+from pqmeter_deploy.kafka import Broker, require_free_port
+from pqmeter_probes.programs import ProgramError, find_program, local_target, stop
 
 EXPERIMENT = "local-fleet"
 VANTAGES = ("local-1", "local-2", "local-3")

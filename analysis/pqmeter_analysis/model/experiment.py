@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from pqmeter_analysis.report import Frozen
+from pqmeter_analysis.model.report import Frozen
 
 
 class ArmCount(Frozen):

@@ -16,8 +16,8 @@ from typing import Self
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from pqmeter_lab.cache import cache_directory
-from pqmeter_lab.programs import ProgramError
+from pqmeter_probes.cache import cache_directory
+from pqmeter_probes.programs import ProgramError
 
 KAFKA_VERSION = "4.2.0"
 START_TIMEOUT_S = 120

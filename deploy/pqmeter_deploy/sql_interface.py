@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.applications import Starlette
 
-from pqmeter_api.clickhouse_http import Statement, create_clickhouse_app
+from pqmeter_deploy.clickhouse_http import Statement, create_clickhouse_app
 from pqmeter_store.embedded import EmbeddedEngine
 from pqmeter_store.read_only import ReadOnlySql, RefusedError
 

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from pqmeter_analysis.answer import segment_name
-from pqmeter_analysis.figures import decimals_for, number
-from pqmeter_analysis.report import Comparison, Report, Segment
+from pqmeter_analysis.model.report import Comparison, Report, Segment
 from pqmeter_analysis.samples import CURVE
-from pqmeter_api.render.frames import frame
+from pqmeter_analysis.wording.figures import decimals_for, number
+from pqmeter_reports.render.frames import frame
 
 Rows = Iterator[dict[str, Any]]
 
@@ -37,7 +37,7 @@ def legend(report: Report) -> pl.DataFrame:
     Superset ties a colour to a name, across experiments. An arm's colour depends on its place in
     its experiment, so the name begins with a letter for that place. The baseline is A.
     """
-    from pqmeter_api.render.charts import arm_colours  # Loads matplotlib, which takes a second.
+    from pqmeter_reports.render.charts import arm_colours  # Loads matplotlib, which takes a second.
 
     colours = arm_colours([arm.arm for arm in report.segments[0].arms], report.baseline)
     letters = (f"{ascii_uppercase[at % 26]}{at // 26 or ''}" for at in range(len(colours)))

@@ -1,0 +1,1 @@
+"""The local stack: Kafka, Superset and the read-only SQL port."""

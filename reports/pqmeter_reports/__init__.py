@@ -1,0 +1,1 @@
+"""Reports from a store: making, rendering and publishing them."""
