@@ -83,11 +83,13 @@ static void read_server_name(struct reader *extension, char name[HOST_BYTES])
     }
 }
 
-static void read_schemes(struct reader *extension, struct client_hello *hello)
+/* Reads a list of code points, as far as there is room, and returns how many it read. */
+static size_t read_codes(struct reader *extension, uint16_t *codes, size_t room)
 {
-    struct reader schemes = take_vector(extension, 2);
-    while (schemes.left && hello->scheme_count < MOST_SCHEMES)
-        hello->schemes[hello->scheme_count++] = (uint16_t)take_number(&schemes, 2);
+    size_t count = 0;
+    for (struct reader list = take_vector(extension, 2); list.left && count < room;)
+        codes[count++] = (uint16_t)take_number(&list, 2);
+    return count;
 }
 
 bool parse_client_hello(const uint8_t *message, size_t bytes, struct client_hello *hello)
@@ -107,11 +109,23 @@ bool parse_client_hello(const uint8_t *message, size_t bytes, struct client_hell
         else if (type == TLSEXT_TYPE_server_name)
             read_server_name(&extension, hello->server_name);
         else if (type == TLSEXT_TYPE_signature_algorithms)
-            read_schemes(&extension, hello);
+            hello->scheme_count = read_codes(&extension, hello->schemes, MOST_SCHEMES);
+        else if (type == TLSEXT_TYPE_supported_groups)
+            hello->group_count = read_codes(&extension, hello->groups, MOST_OFFERED_GROUPS);
+        else if (type == TLSEXT_TYPE_early_data)
+            hello->has_early_data = true;
         else if (type == MARKER_EXTENSION)
             hello->has_marker = marker_parse(extension.at, extension.left, &hello->marker);
     }
     return !short_read;
+}
+
+bool hello_offers(const struct client_hello *hello, int group)
+{
+    for (size_t i = 0; i < hello->group_count; i++)
+        if (hello->groups[i] == group)
+            return true;
+    return hello->first_share == group;
 }
 
 bool parse_server_hello(const uint8_t *message, size_t bytes, struct server_hello *hello)
@@ -127,7 +141,8 @@ bool parse_server_hello(const uint8_t *message, size_t bytes, struct server_hell
     struct reader random = take(&body, RANDOM_BYTES);
     hello->is_retry = random.left && memcmp(random.at, retry_random, RANDOM_BYTES) == 0;
     take_vector(&body, 1); /* session id */
-    take(&body, 2 + 1);    /* cipher suite and compression method */
+    hello->cipher = take_number(&body, 2);
+    take(&body, 1); /* compression method */
     for (struct reader extensions = take_extensions(&body); extensions.left;) {
         int type = take_number(&extensions, 2);
         struct reader extension = take_vector(&extensions, 2);
@@ -135,6 +150,8 @@ bool parse_server_hello(const uint8_t *message, size_t bytes, struct server_hell
             hello->group = take_number(&extension, 2);
         else if (type == TLSEXT_TYPE_supported_versions)
             hello->version = take_number(&extension, 2);
+        else if (type == TLSEXT_TYPE_psk)
+            hello->has_pre_shared_key = true;
     }
     return !short_read;
 }

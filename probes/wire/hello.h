@@ -6,12 +6,16 @@
 #include "wire/marker.h"
 
 #define MOST_SCHEMES 64
+#define MOST_OFFERED_GROUPS 128
 
 struct client_hello {
     int first_share; /* the group of the first key share that is not GREASE, or ABSENT */
     char server_name[HOST_BYTES];
     uint16_t schemes[MOST_SCHEMES];
     size_t scheme_count;
+    uint16_t groups[MOST_OFFERED_GROUPS]; /* all that it supports, with a key share or without */
+    size_t group_count;
+    bool has_early_data;
     bool has_marker;
     struct marker marker;
 };
@@ -20,6 +24,8 @@ struct server_hello {
     bool is_retry; /* a HelloRetryRequest */
     int version;
     int group; /* ABSENT in TLS 1.2 */
+    int cipher;
+    bool has_pre_shared_key; /* TLS 1.3 resumes a session */
 };
 
 /* TLS 1.2's ServerKeyExchange for ECDHE (RFC 8422, section 5.4). */
@@ -34,3 +40,5 @@ MUST_USE bool parse_key_exchange(const uint8_t *message, size_t bytes,
                                  struct key_exchange *exchange);
 int parse_chain_length(const uint8_t *message, size_t bytes, bool tls13);
 int parse_verify_scheme(const uint8_t *message, size_t bytes);
+
+bool hello_offers(const struct client_hello *hello, int group);

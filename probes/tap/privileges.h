@@ -1,0 +1,8 @@
+/* Gives up what opening an interface needed, before any packet is read. */
+#pragma once
+
+#include "output/output.h"
+
+/* Opens the output, and leaves every thread without capabilities. Root becomes `user`, who then
+ * owns the files and the spool that the output made. Exits on an error. */
+struct output *open_output_and_drop_privileges(const char *user);

@@ -1,0 +1,42 @@
+# pqmeter-tap. Without libpcap it is still built, and says what to install.
+
+file(GLOB tap_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
+list(FILTER tap_sources EXCLUDE REGEX "/(main|capture|test_[^/]*|fuzz_[^/]*)\\.c$")
+add_library(tap STATIC ${tap_sources})
+target_link_libraries(tap PUBLIC instrument)
+
+add_executable(pqmeter-tap "${CMAKE_CURRENT_LIST_DIR}/main.c" "${CMAKE_CURRENT_LIST_DIR}/capture.c")
+target_link_libraries(pqmeter-tap PRIVATE tap)
+find_path(PCAP_INCLUDE_DIR pcap/pcap.h)
+find_library(PCAP_LIBRARY pcap)
+if(PCAP_INCLUDE_DIR AND PCAP_LIBRARY)
+  target_compile_definitions(pqmeter-tap PRIVATE HAVE_PCAP)
+  target_include_directories(pqmeter-tap SYSTEM PRIVATE "${PCAP_INCLUDE_DIR}")
+  target_link_libraries(pqmeter-tap PRIVATE "${PCAP_LIBRARY}")
+else()
+  message(STATUS "No pcap/pcap.h: pqmeter-tap will say what to install")
+endif()
+set_target_properties(pqmeter-tap PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS pqmeter-tap RUNTIME DESTINATION "${destination}" COMPONENT tap)
+
+if(PQMETER_CHECKS)
+  target_compile_options(tap PRIVATE -fsanitize=fuzzer-no-link)
+  add_executable(test_quic_keys "${CMAKE_CURRENT_LIST_DIR}/test_quic_keys.c")
+  target_link_libraries(test_quic_keys PRIVATE tap)
+  add_test(NAME test_quic_keys COMMAND test_quic_keys)
+
+  set(PQMETER_TAP_FUZZ_RUNS 20000 CACHE STRING "How many inputs each of the tap's fuzz targets tries")
+  find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME tap_seeds COMMAND Python3::Interpreter "${CMAKE_CURRENT_LIST_DIR}/seeds.py" corpus
+    "${CMAKE_CURRENT_LIST_DIR}/samples")
+  set_tests_properties(tap_seeds PROPERTIES FIXTURES_SETUP tap_corpus)
+  foreach(name frames quic)
+    add_executable(fuzz_${name} "${CMAKE_CURRENT_LIST_DIR}/fuzz_${name}.c")
+    target_link_libraries(fuzz_${name} PRIVATE tap)
+    target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_test(NAME fuzz_${name}
+      COMMAND fuzz_${name} -seed=1 -runs=${PQMETER_TAP_FUZZ_RUNS} -max_len=16384 corpus/${name})
+    set_tests_properties(fuzz_${name} PROPERTIES FIXTURES_REQUIRED tap_corpus)
+  endforeach()
+endif()
