@@ -1,11 +1,11 @@
 /* The REST API's POST /v1/records, through libcurl. */
-#include "output/transport.h"
+#include "output/carrier.h"
 #include "program/library.h"
 #include "program/message.h"
 
 #ifndef HAVE_CURL
 
-struct transport api_transport(const char *url)
+struct carrier api_carrier(const char *url)
 {
     (void)url;
     library_not_built("--output https://", "libcurl4-openssl-dev");
@@ -24,6 +24,7 @@ struct transport api_transport(const char *url)
 #include <stdlib.h>
 
 #define ROUTE "/v1/records"
+#define CONTENT_TOO_LARGE 413
 
 /* clang-format off */
 #define FUNCTIONS(X) \
@@ -57,8 +58,15 @@ static int on_progress(void *abandon, curl_off_t to_receive, curl_off_t received
     return *(const atomic_bool *)abandon;
 }
 
-static bool api_send(void *state, const char *lines, size_t bytes, const atomic_bool *abandon,
-                     char problem[PROBLEM_BYTES])
+/* The reply is cut short, so the token's beginning is enough. */
+static bool quotes_token(const char *reply)
+{
+    const char *token = getenv("PQMETER_TOKEN");
+    return token && *token && memmem(reply, strlen(reply), token, strnlen(token, 4));
+}
+
+static enum delivery api_send(void *state, const char *lines, size_t bytes,
+                              const atomic_bool *abandon, char problem[PROBLEM_BYTES])
 {
     struct poster *poster = state;
     poster->error[0] = poster->reply[0] = '\0';
@@ -66,19 +74,29 @@ static bool api_send(void *state, const char *lines, size_t bytes, const atomic_
     api.curl_easy_setopt(poster->curl, CURLOPT_POSTFIELDSIZE, (long)bytes);
     api.curl_easy_setopt(poster->curl, CURLOPT_XFERINFODATA, abandon);
     CURLcode result = api.curl_easy_perform(poster->curl);
+    long status = 0;
+    api.curl_easy_getinfo(poster->curl, CURLINFO_RESPONSE_CODE, &status);
+    /* This comes first, since a proxy may answer and hang up while the body is still being sent. */
+    if (status == CONTENT_TOO_LARGE) {
+        snprintf(
+            problem, PROBLEM_BYTES,
+            "HTTP 413, even for a single record (raise the proxy's limit on a request's body)");
+        return TOO_LARGE_TO_DELIVER;
+    }
     if (result != CURLE_OK) {
         snprintf(problem, PROBLEM_BYTES, "%s",
                  poster->error[0] ? poster->error : api.curl_easy_strerror(result));
-        return false;
+        return NOT_DELIVERED;
     }
-    long status = 0;
-    api.curl_easy_getinfo(poster->curl, CURLINFO_RESPONSE_CODE, &status);
-    snprintf(problem, PROBLEM_BYTES, "HTTP %ld %s%s", status,
-             is_plain_text(poster->reply) ? poster->reply : "",
-             status == 401 || status == 403 ? " (set PQMETER_TOKEN to a token that may write)"
-                                            : "");
+    /* The page that refuses a token may quote it. */
+    if (status == 401 || status == 403)
+        snprintf(problem, PROBLEM_BYTES, "HTTP %ld (set PQMETER_TOKEN to a token that may write)",
+                 status);
+    else
+        snprintf(problem, PROBLEM_BYTES, "HTTP %ld %s", status,
+                 is_plain_text(poster->reply) && !quotes_token(poster->reply) ? poster->reply : "");
     /* A login page or a captive portal answers 200 too, and stores nothing. */
-    return status / 100 == 2 && strstr(poster->reply, "\"accepted\"");
+    return status / 100 == 2 && strstr(poster->reply, "\"accepted\"") ? DELIVERED : NOT_DELIVERED;
 }
 
 static void api_close(void *state)
@@ -120,7 +138,7 @@ static void set_credentials(CURL *curl)
         api.curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
 }
 
-struct transport api_transport(const char *url)
+struct carrier api_carrier(const char *url)
 {
     void *library = library_open("libcurl.so.4", "--output https://", "libcurl4");
     FUNCTIONS(LIBRARY_LOAD)
@@ -142,7 +160,7 @@ struct transport api_transport(const char *url)
     api.curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     api.curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
     api.curl_easy_setopt(curl, CURLOPT_TIMEOUT, 120L);
-    return (struct transport){"the API", poster, api_send, api_close};
+    return (struct carrier){"the API", poster, api_send, api_close};
 }
 
 #endif

@@ -1,11 +1,11 @@
 /* Kafka through librdkafka: one record a message. */
-#include "output/transport.h"
+#include "output/carrier.h"
 #include "program/library.h"
 #include "program/message.h"
 
 #ifndef HAVE_RDKAFKA
 
-struct transport kafka_transport(const char *brokers_and_topic, const char *properties_file)
+struct carrier kafka_carrier(const char *brokers_and_topic, const char *properties_file)
 {
     (void)brokers_and_topic;
     (void)properties_file;
@@ -20,6 +20,8 @@ struct transport kafka_transport(const char *brokers_and_topic, const char *prop
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789._"
 
 /* clang-format off */
 #define FUNCTIONS(X) \
@@ -96,31 +98,35 @@ static void produce_lines(struct kafka *kafka, const char *lines, size_t bytes)
     }
 }
 
-static bool kafka_send(void *state, const char *lines, size_t bytes, const atomic_bool *abandon,
-                       char problem[PROBLEM_BYTES])
+static enum delivery kafka_send(void *state, const char *lines, size_t bytes,
+                                const atomic_bool *abandon, char problem[PROBLEM_BYTES])
 {
     struct kafka *kafka = state;
     if (!kafka->producer && !start_producer(kafka, problem))
-        return false;
+        return NOT_DELIVERED;
     kafka->error = RD_KAFKA_RESP_ERR_NO_ERROR;
     produce_lines(kafka, lines, bytes);
     while (kafka->unconfirmed && !*abandon)
         api.rd_kafka_poll(kafka->producer, 100);
     if (!kafka->unconfirmed && !kafka->error) {
         kafka->broker_problem[0] = '\0';
-        return true;
+        return DELIVERED;
     }
 
-    snprintf(problem, PROBLEM_BYTES, "%s%s",
-             kafka->error ? api.rd_kafka_err2str(kafka->error) : "no answer",
-             kafka->broker_problem);
+    const char *error = kafka->error ? api.rd_kafka_err2str(kafka->error) : "no answer";
+    if (kafka->broker_problem[0] || !kafka->error)
+        snprintf(problem, PROBLEM_BYTES, "%s%s", error, kafka->broker_problem);
+    else
+        snprintf(problem, PROBLEM_BYTES,
+                 "%s (check that the topic %s exists: `pqmeter ingest` creates it)", error,
+                 kafka->topic);
     /* An idempotent producer is useless after a fatal error, so the next try makes a new one. */
     char reason[PROBLEM_BYTES];
     if (api.rd_kafka_fatal_error(kafka->producer, reason, sizeof reason)) {
         api.rd_kafka_destroy(kafka->producer);
         kafka->producer = NULL;
     }
-    return false;
+    return NOT_DELIVERED;
 }
 
 static void kafka_close(void *state)
@@ -142,6 +148,27 @@ static char *trim(char *text)
     return text;
 }
 
+/* librdkafka's messages quote the name and the value, and either may hold a password. */
+static void set_property(rd_kafka_conf_t *settings, char *line, const char *path, int number)
+{
+    const char *name = trim(strsep(&line, "="));
+    if (!line || name[strspn(name, NAME_LETTERS)])
+        die_usage("%s, line %d: a line must be NAME=VALUE; use librdkafka's properties", path,
+                  number);
+    char problem[PROBLEM_BYTES];
+    rd_kafka_conf_res_t result =
+        api.rd_kafka_conf_set(settings, name, trim(line), problem, sizeof problem);
+    if (result == RD_KAFKA_CONF_UNKNOWN && !strchr(name, '.'))
+        die_usage("%s, line %d: no such property; use librdkafka's properties", path, number);
+    if (result == RD_KAFKA_CONF_UNKNOWN)
+        die_usage("%s, line %d: %s; use librdkafka's properties", path, number, problem);
+    if (result != RD_KAFKA_CONF_OK)
+        die_usage("%s, line %d: %s", path, number,
+                  *trim(line) && strstr(problem, trim(line))
+                      ? "librdkafka refuses this value; see its CONFIGURATION.md"
+                      : problem);
+}
+
 static void read_properties(rd_kafka_conf_t *settings, const char *path)
 {
     FILE *file = fopen(path, "re");
@@ -150,15 +177,11 @@ static void read_properties(rd_kafka_conf_t *settings, const char *path)
     char *line = NULL;
     size_t capacity = 0;
     for (int number = 1; getline(&line, &capacity, file) >= 0; number++) {
-        char *value = trim(line);
+        char *text = trim(line);
         /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): strspn stops at the terminator. */
-        if (!*value || *value == '#')
+        if (!*text || *text == '#')
             continue;
-        char *name = strsep(&value, "=");
-        char problem[PROBLEM_BYTES] = "a line must be NAME=VALUE";
-        if (!value || api.rd_kafka_conf_set(settings, trim(name), trim(value), problem,
-                                            sizeof problem) != RD_KAFKA_CONF_OK)
-            die_usage("%s, line %d: %s; use librdkafka's properties", path, number, problem);
+        set_property(settings, text, path, number);
     }
     free(line);
     fclose(file);
@@ -172,11 +195,13 @@ static bool is_topic_name(const char *name)
     return length > 0 && length < 250 && !name[length];
 }
 
-struct transport kafka_transport(const char *brokers_and_topic, const char *properties_file)
+struct carrier kafka_carrier(const char *brokers_and_topic, const char *properties_file)
 {
     void *library = library_open("librdkafka.so.1", "--output kafka://", "librdkafka1");
     FUNCTIONS(LIBRARY_LOAD)
 
+    if (strchr(brokers_and_topic, '@'))
+        die_usage("--output kafka:// takes no user or password; put them in --kafka-config");
     struct kafka *kafka = allocate(sizeof *kafka);
     size_t brokers_bytes = strcspn(brokers_and_topic, "/");
     const char *slash = brokers_and_topic + brokers_bytes;
@@ -193,6 +218,9 @@ struct transport kafka_transport(const char *brokers_and_topic, const char *prop
         if (api.rd_kafka_conf_set(kafka->settings, defaults[i][0], defaults[i][1], problem,
                                   sizeof problem) != RD_KAFKA_CONF_OK)
             die("librdkafka refuses a setting: %s; install version 1.0 or later", problem);
+    /* A topic made by a producer would get the broker's defaults, so only a worker makes it.
+     * Before version 1.5, librdkafka refuses this property and cannot be told. */
+    api.rd_kafka_conf_set(kafka->settings, "allow.auto.create.topics", "false", NULL, 0);
     if (properties_file)
         read_properties(kafka->settings, properties_file);
     api.rd_kafka_conf_set(kafka->settings, "bootstrap.servers", kafka->brokers, NULL, 0);
@@ -203,7 +231,7 @@ struct transport kafka_transport(const char *brokers_and_topic, const char *prop
     api.rd_kafka_conf_set_error_cb(kafka->settings, on_error);
     if (!start_producer(kafka, problem))
         die_usage("cannot start a Kafka producer: %s; check --kafka-config", problem);
-    return (struct transport){"Kafka", kafka, kafka_send, kafka_close};
+    return (struct carrier){"Kafka", kafka, kafka_send, kafka_close};
 }
 
 #endif

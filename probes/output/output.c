@@ -113,10 +113,9 @@ struct output *output_open(const char *fallback, enum when_behind when_behind)
 
     struct output *output = allocate(sizeof *output);
     if (to_kafka || to_api) {
-        struct transport transport = to_kafka
-                                         ? kafka_transport(where + strlen("kafka://"), kafka_config)
-                                         : api_transport(where);
-        output->sender = sender_start(transport, spool_folder, spool_limit_bytes);
+        struct carrier carrier =
+            to_kafka ? kafka_carrier(where + strlen("kafka://"), kafka_config) : api_carrier(where);
+        output->sender = sender_start(carrier, spool_folder, spool_limit_bytes);
     } else {
         output->file = open_file(where);
     }

@@ -21,11 +21,12 @@
 #define PATIENCE_WHEN_STOPPED_NS (4 * NS_PER_S)
 
 struct sender {
-    struct transport transport;
+    struct carrier carrier;
     pthread_t thread;
     atomic_bool abandon;
     char folder[PATH_MAX];
     bool temporary;
+    size_t most_batch_bytes; /* lowered each time that the other side finds a batch too large */
 
     struct monitor monitor; /* guards the rest */
     struct spool spool;
@@ -34,21 +35,52 @@ struct sender {
     int64_t next_drop_warning_ns;
 };
 
-/* Sends one segment until it arrives or is abandoned, with capped backoff. */
-static bool deliver(struct sender *sender, const char *lines, size_t bytes)
+/* The length of as many whole lines as fit in `room`, and of one at the least. */
+static size_t whole_lines(const char *lines, size_t bytes, size_t room)
 {
-    const struct transport *transport = &sender->transport;
+    if (bytes <= room)
+        return bytes;
+    const char *end = memrchr(lines, '\n', room);
+    return (size_t)((end ? end : (const char *)memchr(lines, '\n', bytes)) + 1 - lines);
+}
+
+/* Sends the first lines, in a batch that the other side accepts. Returns its length, or 0. */
+static size_t send_batch(struct sender *sender, const char *lines, size_t bytes,
+                         char problem[PROBLEM_BYTES])
+{
+    const struct carrier *carrier = &sender->carrier;
+    for (size_t room = sender->most_batch_bytes; !sender->abandon;) {
+        size_t batch_bytes = whole_lines(lines, bytes, room);
+        enum delivery result =
+            carrier->send(carrier->state, lines, batch_bytes, &sender->abandon, problem);
+        if (result == DELIVERED) {
+            sender->most_batch_bytes = room;
+            return batch_bytes;
+        }
+        if (result != TOO_LARGE_TO_DELIVER || count_lines(lines, batch_bytes) == 1)
+            break;
+        problem[0] = '\0';
+        room = batch_bytes / 2;
+    }
+    return 0;
+}
+
+/* Tries until a batch arrives, with capped backoff. Returns its length, or 0 once abandoned. */
+static size_t deliver_batch(struct sender *sender, const char *lines, size_t bytes)
+{
+    const struct carrier *carrier = &sender->carrier;
     int64_t next_warning_ns = 0;
     for (int64_t pause_ns = FIRST_RETRY_NS; !sender->abandon;) {
         char problem[PROBLEM_BYTES] = "";
-        if (transport->send(transport->state, lines, bytes, &sender->abandon, problem)) {
+        size_t sent = send_batch(sender, lines, bytes, problem);
+        if (sent) {
             if (next_warning_ns)
-                warn("%s is taking records again", transport->name);
-            return true;
+                warn("%s is taking records again", carrier->name);
+            return sent;
         }
         int64_t now = monotonic_ns();
         if (problem[0] && now >= next_warning_ns) {
-            warn("cannot deliver to %s: %s; records wait in %s", transport->name, problem,
+            warn("cannot deliver to %s: %s; records wait in %s", carrier->name, problem,
                  sender->folder);
             next_warning_ns = now + WARN_EVERY_NS;
         }
@@ -58,7 +90,20 @@ static bool deliver(struct sender *sender, const char *lines, size_t bytes)
         monitor_leave(&sender->monitor);
         pause_ns = pause_ns * 2 < LONGEST_RETRY_NS ? pause_ns * 2 : LONGEST_RETRY_NS;
     }
-    return false;
+    return 0;
+}
+
+static bool deliver_segment(struct sender *sender, const char *lines, size_t bytes)
+{
+    for (size_t done = 0, sent; done < bytes; done += sent) {
+        sent = deliver_batch(sender, lines + done, bytes - done);
+        if (!sent)
+            return false;
+        monitor_enter(&sender->monitor);
+        sender->progress_ns = monotonic_ns();
+        monitor_leave(&sender->monitor);
+    }
+    return true;
 }
 
 static void *run_sender(void *argument)
@@ -73,12 +118,11 @@ static void *run_sender(void *argument)
         size_t bytes;
         char *lines = spool_read_oldest(&sender->spool, &bytes);
         monitor_leave(&sender->monitor);
-        bool delivered = bytes == 0 || deliver(sender, lines, bytes);
+        bool delivered = deliver_segment(sender, lines, bytes);
         free(lines);
         monitor_enter(&sender->monitor);
         if (delivered) {
             spool_remove_oldest(&sender->spool);
-            sender->progress_ns = monotonic_ns();
             monitor_notify(&sender->monitor);
         }
     }
@@ -86,11 +130,12 @@ static void *run_sender(void *argument)
     return NULL;
 }
 
-struct sender *sender_start(struct transport transport, const char *folder, int64_t limit_bytes)
+struct sender *sender_start(struct carrier carrier, const char *folder, int64_t limit_bytes)
 {
     struct sender *sender = allocate(sizeof *sender);
-    sender->transport = transport;
+    sender->carrier = carrier;
     sender->temporary = !folder;
+    sender->most_batch_bytes = SIZE_MAX;
     if (folder) {
         snprintf(sender->folder, sizeof sender->folder, "%s", folder);
     } else {
@@ -139,12 +184,12 @@ static void drain(struct sender *sender)
 bool sender_finish(struct sender *sender)
 {
     drain(sender);
-    sender->transport.close(sender->transport.state);
+    sender->carrier.close(sender->carrier.state);
     bool empty = spool_is_empty(&sender->spool);
     spool_close(&sender->spool);
     if (!empty)
         warn("some records have not reached %s; the next run with --spool %s sends them",
-             sender->transport.name, sender->folder);
+             sender->carrier.name, sender->folder);
     else if (sender->temporary)
         rmdir(sender->folder);
     if (sender->dropped)

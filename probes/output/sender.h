@@ -1,8 +1,8 @@
-/* Delivery at least once: records go to the spool first, and leave it only when the transport has
+/* Delivery at least once: records go to the spool first, and leave it only when the carrier has
  * confirmed them. */
 #pragma once
 
-#include "output/transport.h"
+#include "output/carrier.h"
 #include "program/message.h"
 
 #include <stdint.h>
@@ -11,7 +11,7 @@ struct sender;
 
 /* Starts sending, beginning with what an earlier run left. Without a folder, the spool is a
  * temporary one. */
-struct sender *sender_start(struct transport transport, const char *folder, int64_t limit_bytes);
+struct sender *sender_start(struct carrier carrier, const char *folder, int64_t limit_bytes);
 
 /* Adds whole lines to the spool. */
 void sender_add(struct sender *sender, const char *lines, size_t bytes);

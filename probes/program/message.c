@@ -4,12 +4,40 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Whatever is between a URL's scheme and its last @ may be a password. */
+static void hide_credentials(char *text)
+{
+    char *start = strstr(text, "://");
+    const char *end = start ? strrchr(start, '@') : NULL;
+    if (end)
+        memmove(start + strlen("://"), end + 1, strlen(end + 1) + 1);
+}
+
+/* A message may quote a file or a peer, and must not steer the terminal. */
+static void hide_controls(char *text)
+{
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            at[0] = at[1] = '?';
+        else if (*at < ' ' || *at == 0x7f)
+            *at = '?';
+    }
+}
 
 static void print_line(const char *format, va_list arguments)
 {
-    char text[2048];
-    vsnprintf(text, sizeof text, format, arguments);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+    /* Cut only afterwards, or a long password would lose the @ by which it is found. */
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0) {
+        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+        return;
+    }
+    hide_credentials(text);
+    hide_controls(text);
+    fprintf(stderr, "%s: %.2047s\n", program_invocation_short_name, text);
+    free(text);
 }
 
 void warn(const char *format, ...)

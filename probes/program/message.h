@@ -1,4 +1,5 @@
-/* Messages on standard error, and the exits that go with them. */
+/* Messages on standard error, and the exits that go with them. A message never shows the user
+ * and password of a URL, nor a control character. */
 #pragma once
 
 #include <stddef.h>
