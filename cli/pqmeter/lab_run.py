@@ -20,7 +20,6 @@ from pqmeter_lab.certificates import make_certificates
 from pqmeter_lab.journal import Journal, interrupted_runs, open_journal
 from pqmeter_lab.link import Network, find_network
 from pqmeter_lab.plan import MOST_JOBS, Batch, Job, batches_of, estimate_s, job_of
-from pqmeter_lab.quantities import spoken_duration
 from pqmeter_lab.runner import find_historical, pilot, run_jobs
 from pqmeter_lab.scenario import Scenario
 from pqmeter_lab.throughput import Throughput, throughputs
@@ -84,6 +83,12 @@ def run_scenario(backend: Backend, scenario: Scenario, manner: Manner) -> Finish
         return Finished(
             run=journal.run, network=network, throughputs=throughputs(map(json.loads, lines))
         )
+
+
+def spoken_duration(length_s: float) -> str:
+    if length_s < 100:
+        return f"{max(round(length_s), 1)} s"
+    return f"{round(length_s / 60)} min" if length_s < 6000 else f"{length_s / 3600:.1f} h"
 
 
 def _say(text: str) -> None:

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import click
 from rich.console import Console
@@ -22,7 +22,21 @@ def new_run() -> str:
 
 
 def record(backend: Backend, chunks: Iterable[bytes], *, total: int | None, title: str) -> None:
-    """Stores chunks of whole JSON lines. What has arrived is stored after an error too."""
+    """Stores chunks of whole JSON lines, and shows how many of `total` have come."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
+        task = progress.add_task(title, total=total)
+
+        def counted() -> Iterator[bytes]:
+            for chunk in chunks:
+                progress.advance(task, chunk.count(b"\n"))
+                yield chunk
+
+        store_chunks(backend, counted())
+
+
+def store_chunks(backend: Backend, chunks: Iterable[bytes]) -> None:
+    """What has arrived is stored after an error too."""
     receipt, pending, due = Receipt(), bytearray(), time.monotonic() + _FLUSH_SECONDS
 
     def flush() -> None:
@@ -33,17 +47,13 @@ def record(backend: Backend, chunks: Iterable[bytes], *, total: int | None, titl
         pending.clear()
         due = time.monotonic() + _FLUSH_SECONDS
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
-        task = progress.add_task(title, total=total)
-        try:
-            for chunk in chunks:
-                pending += chunk
-                progress.advance(task, chunk.count(b"\n"))
-                if len(pending) >= _FLUSH_BYTES or time.monotonic() >= due:
-                    flush()
-        finally:
-            flush()
+    try:
+        for chunk in chunks:
+            pending += chunk
+            if len(pending) >= _FLUSH_BYTES or time.monotonic() >= due:
+                flush()
+    finally:
+        flush()
     echo_refusals(receipt)
     if receipt.rejected:
         raise click.ClickException(f"the store refused {receipt.rejected:,} records")

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pqmeter_lab.quantities import (
+from pqmeter_probes.programs import ProgramUsageError
+from pqmeter_probes.quantities import (
     bits_per_second,
     seconds,
+    seconds_with_unit,
     share,
     size_bytes,
-    truth,
     whole_number,
 )
-from pqmeter_probes.programs import ProgramUsageError
 
 RANGE = ".."
 
@@ -47,6 +47,12 @@ def choice(*words: str, help: str, sweeps: bool = True) -> Key:
     return Key(parse, "|".join(words), help, sweeps=sweeps)
 
 
+def truth(text: str) -> bool:
+    if text not in ("true", "false"):
+        raise ValueError("must be true or false")
+    return text == "true"
+
+
 def _number(least: int, most: int, help: str, *, sweeps: bool = True) -> Key:
     return Key(whole_number, "N", help, (str(least), str(most)), sweeps=sweeps)
 
@@ -54,8 +60,10 @@ def _number(least: int, most: int, help: str, *, sweeps: bool = True) -> Key:
 _TIME, _RATE, _SHARE = ("0ms", "60s"), ("1kbit", "100gbit"), ("0%", "100%")
 
 LINK_KEYS = {
-    "rtt": Key(seconds, "TIME", "The round trip, such as 200ms.", _TIME, ranges=True),
-    "jitter": Key(seconds, "TIME", "The standard deviation of the round trip.", _TIME, ranges=True),
+    "rtt": Key(seconds_with_unit, "TIME", "The round trip, such as 200ms.", _TIME, ranges=True),
+    "jitter": Key(
+        seconds_with_unit, "TIME", "The standard deviation of the round trip.", _TIME, ranges=True
+    ),
     "distribution": choice("normal", "pareto-normal", help="The shape of the jitter."),
     "reorder": Key(truth, "true|false", "Whether jitter may change the order of packets."),
     "rate": Key(bits_per_second, "RATE", "The rate limit, such as 1mbit.", _RATE, ranges=True),

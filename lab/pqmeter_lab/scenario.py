@@ -14,8 +14,8 @@ from pqmeter_lab.arms import Arm, chain_named_by, parse_arm
 from pqmeter_lab.certificates import Chain
 from pqmeter_lab.keys import CHAIN_KEYS, FLAG_KEYS, LINK_KEYS, RANGE, TRAFFIC_KEYS, ScenarioError
 from pqmeter_lab.link import Link
-from pqmeter_lab.probe import DEFAULT_ARMS
 from pqmeter_lab.scenario_file import Table, read_scenario
+from pqmeter_probes.probe import DEFAULT_ARMS
 
 DEFAULT_COUNT = 200
 _QUICK_COUNT = 20

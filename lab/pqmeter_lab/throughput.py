@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pqmeter_lab.lab_records import Record
-from pqmeter_lab.quantities import seconds
+from pqmeter_probes.quantities import seconds
 
 
 @dataclass(frozen=True, kw_only=True)

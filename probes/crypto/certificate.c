@@ -1,6 +1,6 @@
 #include "crypto/certificate.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 #include "crypto/random.h"
 #include "program/message.h"
 

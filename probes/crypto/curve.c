@@ -1,6 +1,6 @@
 #include "crypto/curve.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 
 #include <openssl/core_names.h>
 

@@ -1,6 +1,6 @@
 /* Reads a Falcon key from a certificate, in the shape that provider-decoder(7) asks for. */
 #include "crypto/falcon.h"
-#include "crypto/provider.h"
+#include "crypto/provider_table.h"
 
 #include <openssl/asn1t.h>
 #include <openssl/core_names.h>

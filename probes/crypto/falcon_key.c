@@ -1,7 +1,7 @@
 /* Falcon's keys, in the shape that provider-keymgmt(7) asks for. As in oqs-provider, a private
  * key outside the provider is liboqs's secret key followed by the public key. */
 #include "crypto/falcon.h"
-#include "crypto/provider.h"
+#include "crypto/provider_table.h"
 
 #include <openssl/core_names.h>
 #include <openssl/params.h>

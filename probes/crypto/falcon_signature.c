@@ -2,7 +2,7 @@
 #include "crypto/code_path.h"
 #include "crypto/falcon.h"
 #include "crypto/kem.h"
-#include "crypto/provider.h"
+#include "crypto/provider_table.h"
 
 #include <openssl/core_names.h>
 #include <openssl/params.h>

@@ -1,6 +1,6 @@
 #include "crypto/key_file.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 #include "crypto/signatures.h"
 
 #include <openssl/core_names.h>

@@ -1,38 +1,20 @@
 #include "crypto/provider.h"
 
 #include "crypto/groups.h"
+#include "crypto/provider_groups.h"
+#include "crypto/provider_signatures.h"
 
-#include <openssl/err.h>
 #include <openssl/provider.h>
 #include <openssl/ssl.h>
 #include <string.h>
 
-#define MOST_ALGORITHMS 64
-
-OSSL_LIB_CTX *crypto_library;
-
 static OSSL_PROVIDER *standard;
-
-/* For each operation, a list that ends with an empty entry. */
-static OSSL_ALGORITHM algorithms[OSSL_OP__HIGHEST + 1][MOST_ALGORITHMS];
-
-void provider_offer(int operation, const char *names, const char *properties,
-                    const OSSL_DISPATCH *functions)
-{
-    size_t count = 0;
-    while (algorithms[operation][count].algorithm_names)
-        count++;
-    if (count + 1 == MOST_ALGORITHMS)
-        die("too many algorithms; raise MOST_ALGORITHMS in %s", __FILE__);
-    algorithms[operation][count] = (OSSL_ALGORITHM){names, properties, functions, NULL};
-}
 
 static const OSSL_ALGORITHM *query_operation(void *context, int operation, int *no_cache)
 {
     (void)context;
     *no_cache = 0;
-    bool offered = operation <= OSSL_OP__HIGHEST && algorithms[operation][0].algorithm_names;
-    return offered ? algorithms[operation] : NULL;
+    return provider_offered(operation);
 }
 
 static int get_capabilities(void *context, const char *capability, OSSL_CALLBACK *describe,
@@ -73,13 +55,4 @@ void crypto_start(const char *historical)
     if (!standard || !OSSL_PROVIDER_add_builtin(crypto_library, "pqmeter", provider_init) ||
         !OSSL_PROVIDER_load(crypto_library, "pqmeter"))
         die("cannot start OpenSSL: %s", crypto_error());
-}
-
-const char *crypto_error(void)
-{
-    unsigned long error = ERR_peek_error();
-    const char *reason =
-        ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
-    ERR_clear_error();
-    return reason ? reason : "OpenSSL gave no reason";
 }

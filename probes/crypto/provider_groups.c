@@ -1,6 +1,8 @@
 /* The post-quantum groups, in the shape that provider-keymgmt(7) and provider-kem(7) ask for. */
+#include "crypto/provider_groups.h"
+
+#include "crypto/context.h"
 #include "crypto/hybrid.h"
-#include "crypto/provider.h"
 
 #include <openssl/core_names.h>
 #include <openssl/params.h>

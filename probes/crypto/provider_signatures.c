@@ -1,7 +1,9 @@
 /* Makes TLS signature schemes of Falcon, which OpenSSL lacks, and of SLH-DSA, which it has for
  * certificates but not for TLS. */
+#include "crypto/provider_signatures.h"
+
+#include "crypto/context.h"
 #include "crypto/falcon.h"
-#include "crypto/provider.h"
 #include "program/message.h"
 
 #include <openssl/objects.h>

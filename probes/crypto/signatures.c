@@ -1,6 +1,6 @@
 #include "crypto/signatures.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 #include "program/message.h"
 
 #include <openssl/ec.h>

@@ -1,11 +1,12 @@
 #include "crypto/tls.h"
 
 #include "crypto/certificate.h"
+#include "crypto/context.h"
 #include "crypto/key_file.h"
-#include "crypto/provider.h"
 
 #include <openssl/err.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 SSL_CTX *tls_context_new(const SSL_METHOD *method)
@@ -30,14 +31,27 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
     return context;
 }
 
-void tls_set_groups(SSL_CTX *context, const struct group *const *list, size_t count, size_t shares)
+static void set_groups(SSL_CTX *context, const struct group *const *list, size_t count,
+                       size_t shares, const char *more)
 {
     char names[2048] = "";
     for (size_t i = 0, at = 0; i < count && at < sizeof names; i++)
         at += (size_t)snprintf(names + at, sizeof names - at, "%s%s%s", i ? ":" : "",
                                shares > 1 && i < shares ? "*" : "", list[i]->name);
+    snprintf(names + strlen(names), sizeof names - strlen(names), "%s", more);
     if (!SSL_CTX_set1_groups_list(context, names))
         die("OpenSSL refuses the groups %s: %s", names, crypto_error());
+}
+
+void tls_set_groups(SSL_CTX *context, const struct group *const *list, size_t count, size_t shares)
+{
+    set_groups(context, list, count, shares, "");
+}
+
+void tls_set_groups_and_others(SSL_CTX *context, const struct group *const *list, size_t count,
+                               size_t shares)
+{
+    set_groups(context, list, count, shares, ":P-521:X448:ffdhe2048:ffdhe3072:ffdhe4096");
 }
 
 void tls_use_chain(SSL_CTX *context, const char *chain_path, const char *key_path)
@@ -94,7 +108,7 @@ static bool shake_hands_in_memory(SSL_CTX *client_context, SSL_CTX *server_conte
     return done;
 }
 
-void tls_warm_up(const struct group *const *list, size_t count, bool portable)
+void tls_introduce(SSL_CTX *client, SSL_CTX *server)
 {
     const char *host = "localhost";
     struct credential root = credential_new(&signatures[0]), leaf = credential_new(&signatures[0]);
@@ -103,11 +117,18 @@ void tls_warm_up(const struct group *const *list, size_t count, bool portable)
     certificate_issue(&leaf, &root,
                       &(struct certificate_request){
                           .common_name = host, .hosts = &host, .host_count = 1, .days = 1});
-    SSL_CTX *client = tls_context_new(TLS_client_method());
-    SSL_CTX *server = tls_context_new(TLS_server_method());
     X509_STORE_add_cert(SSL_CTX_get_cert_store(client), root.certificate);
     SSL_CTX_set_verify(client, SSL_VERIFY_PEER, NULL);
     SSL_CTX_use_cert_and_key(server, leaf.certificate, leaf.key, NULL, 1);
+    credential_free(&root);
+    credential_free(&leaf);
+}
+
+void tls_warm_up(const struct group *const *list, size_t count, bool portable)
+{
+    SSL_CTX *client = tls_context_new(TLS_client_method());
+    SSL_CTX *server = tls_context_new(TLS_server_method());
+    tls_introduce(client, server);
 
     struct kem_meter meter = {.portable = portable};
     kem_use_meter(&meter);
@@ -120,6 +141,4 @@ void tls_warm_up(const struct group *const *list, size_t count, bool portable)
     kem_use_meter(NULL);
     SSL_CTX_free(client);
     SSL_CTX_free(server);
-    credential_free(&root);
-    credential_free(&leaf);
 }

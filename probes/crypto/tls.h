@@ -10,10 +10,17 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method);
 /* The groups in order of preference. A client sends key shares for the first `shares` of them. */
 void tls_set_groups(SSL_CTX *context, const struct group *const *list, size_t count, size_t shares);
 
+/* The same, followed by the classical groups that OpenSSL has and that no arm is named for. */
+void tls_set_groups_and_others(SSL_CTX *context, const struct group *const *list, size_t count,
+                               size_t shares);
+
 void tls_use_chain(SSL_CTX *context, const char *chain_path, const char *key_path);
 
 /* The authorities in a PEM file, or the system's if the path is NULL. */
 X509_STORE *tls_load_authorities(const char *flag, const char *path);
+
+/* Gives the server a new certificate, which the client trusts and verifies. */
+void tls_introduce(SSL_CTX *client, SSL_CTX *server);
 
 /* Runs a handshake in memory for each group, so that no timed connection pays for loading code,
  * filling OpenSSL's caches or touching pages for the first time. It sends nothing. */

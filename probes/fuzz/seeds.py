@@ -29,6 +29,7 @@ SERVER_EXTENSIONS = extension(43, b"\x03\x04") + extension(51, extension(0x1D, b
 SEEDS = {
     "arm": [
         b"hybrid=X25519MLKEM768,share=X25519,fallback=P-256,kem=portable",
+        b"X25519,fallback=classical,tls=any,split=1kB,transport=quic",
         b"secp256r1,pad=1KiB,sigalgs=ML-DSA-44:ed25519,sni=a.test,connect-to=[::1]:443,tls=1.2",
     ],
     "hello": [
@@ -43,6 +44,7 @@ SEEDS = {
         b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\nConnection: keep-alive\r\n\r\nabc",
         b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n0\r\nA: b\r\n\r\n",
     ],
+    "target": [b"postgresql://me:pw@db.test/a?b", b"https://[fe80::1%25lo]:1/", b"a.test.:443"],
     "spool": [b'{"v":1}\n{"v"\0\0\0{"v":1}\n\n{"v":'],
 }
 

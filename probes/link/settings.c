@@ -4,9 +4,7 @@
 #include "program/message.h"
 #include "program/quantity.h"
 
-#include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #define LEAST_IPV6_MTU 1280
 #define CONGESTION_NAME_BYTES 15
@@ -57,36 +55,21 @@ static const struct usage usage = {
     .tables = {flags},
 };
 
-/* Reads a number that is followed by exactly this suffix. */
-static bool parse_suffixed(const char *text, const char *suffix, double *number)
-{
-    char digits[32];
-    size_t length = strspn(text, "0123456789.");
-    if (length >= sizeof digits || strcasecmp(text + length, suffix) != 0)
-        return false;
-    snprintf(digits, sizeof digits, "%.*s", (int)length, text);
-    return parse_number(digits, number);
-}
-
 static double bits_per_second(const char *flag, const char *text)
 {
-    static const char *const units[] = {"bit", "kbit", "mbit", "gbit"};
-    double number, factor = 1;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (parse_suffixed(text, units[i], &number) && number * factor >= 1000)
-            return number * factor;
-        factor *= 1000;
-    }
-    die_usage("--%s is \"%s\", but must be a rate of 1kbit or more, such as 500kbit or 1mbit", flag,
-              text);
+    double bits_per_s;
+    if (!parse_rate(text, &bits_per_s) || bits_per_s < 1000)
+        die_usage("--%s is \"%s\", but must be a rate of 1kbit or more, such as 500kbit or 1mbit",
+                  flag, text);
+    return bits_per_s;
 }
 
 static double share_of(const char *text)
 {
-    double percent;
-    if (!parse_suffixed(text, "%", &percent) || percent > 100)
+    double share;
+    if (!parse_percentage(text, &share) || share > 1)
         die_usage("--loss is \"%s\", but must be from 0%% to 100%%, with the sign", text);
-    return percent / 100;
+    return share;
 }
 
 static void check_combination(void)

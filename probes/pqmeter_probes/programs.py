@@ -35,9 +35,12 @@ def failure(name: str, status: int, messages: str) -> ProgramError:
     return kind(messages.strip() or f"{name} ended with status {status}")
 
 
-def run_program(name: str, arguments: Sequence[str | Path]) -> str:
-    """Runs a program to its end, and returns what it printed."""
-    done = subprocess.run([find_program(name), *arguments], capture_output=True, text=True)
+def run_program(name: str, arguments: Sequence[str | Path], *, feed: str = "") -> str:
+    """Runs a program to its end, with `feed` as its input, and returns what it printed."""
+    command = [find_program(name), *arguments]
+    done = subprocess.run(
+        command, input=feed, capture_output=True, encoding="utf-8", errors="replace"
+    )
     if done.returncode:
         raise failure(name, done.returncode, done.stderr)
     return done.stdout

@@ -1,6 +1,6 @@
 #include "probe/arm.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 #include "crypto/signatures.h"
 #include "program/quantity.h"
 #include "record/json.h"
@@ -9,6 +9,9 @@
 #include <stdio.h>
 
 #define MOST_PAD_BYTES 32768
+/* With the rest of a ClientHello, this fits in the nine datagrams after which OpenSSL's server,
+ * having padded an acknowledgement for each, has no congestion window left to answer in. */
+#define MOST_QUIC_OFFER_BYTES 9700
 
 /* Each of these returns NULL, or words that complete "VALUE ...". */
 
@@ -40,7 +43,14 @@ static const char *set_share(struct arm *arm, char *value)
 
 static const char *set_fallback(struct arm *arm, char *value)
 {
-    return insert_group(arm, value, arm->group_count);
+    if (strcmp(value, "classical") != 0)
+        return insert_group(arm, value, arm->group_count);
+    arm->other_classical = true;
+    /* Those that the arm has already are refused, and stay where they are. */
+    for (size_t i = 0; i < group_count; i++)
+        if (!groups[i].kem_name)
+            insert_group(arm, groups[i].name, arm->group_count);
+    return NULL;
 }
 
 static const char *set_pad(struct arm *arm, char *value)
@@ -48,6 +58,12 @@ static const char *set_pad(struct arm *arm, char *value)
     bool fits = parse_bytes(value, &arm->pad_bytes) && arm->pad_bytes <= MOST_PAD_BYTES &&
                 (arm->pad_bytes == 0 || arm->pad_bytes >= EXTENSION_HEADER_BYTES);
     return fits ? NULL : "must be 0, or from 4 (an empty extension) to 32768 bytes";
+}
+
+static const char *set_split(struct arm *arm, char *value)
+{
+    bool fits = parse_bytes(value, &arm->split_bytes) && arm->split_bytes <= MOST_PAD_BYTES;
+    return fits ? NULL : "must be the bytes of the first piece, up to 32768";
 }
 
 static const char *set_sigalgs(struct arm *arm, char *value)
@@ -91,17 +107,29 @@ static const char *set_kem(struct arm *arm, char *value)
 
 static const char *set_tls(struct arm *arm, char *value)
 {
-    arm->tls12 = strcmp(value, "1.2") == 0;
-    return arm->tls12 || strcmp(value, "1.3") == 0 ? NULL : "must be 1.2 or 1.3";
+    bool any = strcmp(value, "any") == 0;
+    arm->tls12 = any || strcmp(value, "1.2") == 0;
+    arm->tls13 = any || strcmp(value, "1.3") == 0;
+    return arm->tls12 || arm->tls13 ? NULL : "must be 1.2, 1.3 or any";
+}
+
+static const char *set_transport(struct arm *arm, char *value)
+{
+    arm->quic = strcmp(value, "quic") == 0;
+    if (arm->quic && !HAVE_OPENSSL_3_5)
+        return "as a transport " NEEDS_OPENSSL_3_5;
+    return arm->quic || strcmp(value, "tcp") == 0 ? NULL : "must be tcp or quic";
 }
 
 static const struct {
     const char *name;
     const char *(*set)(struct arm *arm, char *value);
 } options[] = {
-    {"share", set_share},     {"fallback", set_fallback}, {"pad", set_pad},
-    {"sigalgs", set_sigalgs}, {"sni", set_sni},           {"connect-to", set_connect_to},
-    {"kem", set_kem},         {"tls", set_tls},
+    {"share", set_share}, {"fallback", set_fallback},
+    {"pad", set_pad},     {"sigalgs", set_sigalgs},
+    {"sni", set_sni},     {"connect-to", set_connect_to},
+    {"kem", set_kem},     {"tls", set_tls},
+    {"split", set_split}, {"transport", set_transport},
 };
 
 static bool accept_unless(const char *complaint, const char *subject,
@@ -119,7 +147,7 @@ static bool parse_option(struct arm *arm, char *value, char problem[ARM_PROBLEM_
         if (strcmp(name, options[i].name) == 0)
             return accept_unless(options[i].set(arm, value), value, problem);
     return accept_unless("is not an option; write share=, fallback=, pad=, sigalgs=, sni=, "
-                         "connect-to=, kem= or tls=",
+                         "connect-to=, kem=, tls=, split= or transport=",
                          name, problem);
 }
 
@@ -128,7 +156,19 @@ static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BY
     bool any_kem = false;
     for (size_t i = 0; i < arm->group_count; i++)
         any_kem |= arm->groups[i]->kem != NULL;
-    if (arm->tls12 && (any_kem || arm->share_count > 1))
+    if (arm->quic && arm->tls12)
+        return accept_unless("has TLS 1.3 only; leave out tls=", "transport=quic", problem);
+    if (arm->quic && arm->split_bytes)
+        return accept_unless("cuts a ClientHello into datagrams by itself; leave out split=",
+                             "transport=quic", problem);
+    size_t offer_bytes = (size_t)arm->pad_bytes;
+    for (size_t i = 0; i < arm->share_count; i++)
+        offer_bytes += group_client_share_bytes(arm->groups[i]);
+    if (arm->quic && offer_bytes > MOST_QUIC_OFFER_BYTES)
+        return accept_unless("has room for 9700 bytes of key shares and padding in its first "
+                             "flight; choose a smaller group, or TCP",
+                             "transport=quic", problem);
+    if (!arm->tls13 && (any_kem || arm->share_count > 1))
         return accept_unless("has neither post-quantum groups nor key shares", "tls=1.2", problem);
     if (arm->portable && !any_kem)
         return accept_unless("needs a post-quantum group", "kem=portable", problem);
@@ -137,7 +177,7 @@ static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BY
 
 bool arm_parse(const char *text, struct arm *arm, char problem[ARM_PROBLEM_BYTES])
 {
-    *arm = (struct arm){.share_count = 1};
+    *arm = (struct arm){.share_count = 1, .tls13 = true};
     if (strlen(text) > RECORD_TEXT_BYTES || !is_plain_text(text))
         return accept_unless("must be at most 1024 bytes of UTF-8, on one line", "--arm", problem);
     char copy[RECORD_TEXT_BYTES + 1], *rest = copy;

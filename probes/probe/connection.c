@@ -1,28 +1,26 @@
 #include "probe/connection.h"
 
 #include "program/clock.h"
-#include "wire/failure.h"
 
-#include <errno.h>
 #include <poll.h>
 
-bool connection_wait(const struct connection *connection, short events)
+bool connection_wait_until(const struct connection *connection, short events, int64_t until_ns)
 {
     struct pollfd socket = {.fd = connection->socket, .events = events};
-    for (int64_t now = monotonic_ns(); now < connection->deadline_ns; now = monotonic_ns()) {
-        struct timespec wait = timespec_of(connection->deadline_ns - now);
+    for (int64_t now = monotonic_ns(); now < until_ns; now = monotonic_ns()) {
+        struct timespec wait = timespec_of(until_ns - now);
         if (ppoll(&socket, 1, &wait, NULL) > 0)
             return true;
     }
     return false;
 }
 
-bool connection_retry(struct connection *connection, int result, const char *during)
+bool connection_wait(const struct connection *connection, short events)
 {
-    int error = errno;
-    int ssl_error = SSL_get_error(connection->ssl, result);
-    if (ssl_error != SSL_ERROR_WANT_READ && ssl_error != SSL_ERROR_WANT_WRITE)
-        return fail_with_tls(&connection->trace, connection->ssl, ssl_error, error, during);
-    return connection_wait(connection, ssl_error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT) ||
-           fail_with_errno(&connection->record, ETIMEDOUT, during);
+    return connection_wait_until(connection, events, connection->deadline_ns);
+}
+
+int64_t connection_patience_ns(const struct connection *connection)
+{
+    return NS_PER_S + 2 * connection->record.handshake_ns;
 }

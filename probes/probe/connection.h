@@ -1,7 +1,7 @@
 /* One connection of the probe, and the waiting that all its phases share. */
 #pragma once
 
-#include "probe/plan.h"
+#include "probe/route.h"
 #include "wire/trace.h"
 
 /* The record's texts point into this, so it must outlive them. */
@@ -11,15 +11,21 @@ struct connection {
     struct record record;
     struct trace trace;
     char address[INET6_ADDRSTRLEN];
-    int socket;
+    int socket; /* -1 unless it is open */
     SSL *ssl;
-    int64_t start_ns; /* of the TCP connect */
+    int64_t start_ns; /* of the connect */
     int64_t deadline_ns;
+
+    /* What --insecure let pass, for --on-demand: why the chain is not trusted, or NULL, and whether
+     * the leaf is for the route's host, or ABSENT without a leaf. */
+    const char *distrust;
+    int name_matches;
 };
 
-/* Waits for the socket. Returns false once the deadline has passed. */
+/* Waits for the socket. Both return false once the time, or the deadline, has passed. */
+MUST_USE bool connection_wait_until(const struct connection *connection, short events,
+                                    int64_t until_ns);
 MUST_USE bool connection_wait(const struct connection *connection, short events);
 
-/* Takes what an OpenSSL call returned, when that was not success. Returns true if the call should
- * be made again, having waited for the socket. Otherwise the record has failed. */
-MUST_USE bool connection_retry(struct connection *connection, int result, const char *during);
+/* The longest wait for what a server may or may not send after the handshake. */
+int64_t connection_patience_ns(const struct connection *connection);

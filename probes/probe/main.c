@@ -1,18 +1,23 @@
 /* pqmeter-probe: makes TLS connections in shuffled rounds, and writes a record for each. */
 #include "crypto/provider.h"
 #include "output/output.h"
+#include "probe/give_up.h"
 #include "probe/group_list.h"
 #include "probe/measure.h"
+#include "probe/on_demand.h"
 #include "probe/operation_times.h"
 #include "probe/schedule.h"
 #include "program/clock.h"
 #include "program/stop.h"
 #include "program/thread.h"
 
+#include <stdlib.h>
+
 struct run {
     const struct probe_settings *settings;
     struct plan plan;
     struct schedule schedule;
+    struct trials trials;
     struct output *output;
 };
 
@@ -21,9 +26,17 @@ static void *take_turns(void *state)
 {
     struct run *run = state;
     struct turn turn;
-    while (schedule_next(&run->schedule, monotonic_ns(), &turn) && sleep_until(turn.start_ns)) {
+    while (!trials_all_abandoned(&run->trials) &&
+           schedule_next(&run->schedule, monotonic_ns(), &turn)) {
+        struct route *route = &run->plan.routes[turn.route];
+        if (trials_is_abandoned(&run->trials, route))
+            continue;
+        if (!sleep_until(turn.start_ns))
+            break;
         struct connection connection;
-        measure_connection(run->settings, &run->plan.routes[turn.route], turn.resume, &connection);
+        bool on_trial = trials_begin(&run->trials, route);
+        measure_connection(run->settings, route, turn.resume, &connection);
+        trials_end(&run->trials, route, on_trial, &connection.record);
         output_write(run->output, &connection.record);
         if (!sleep_until(monotonic_ns() + run->settings->pause_ns))
             break;
@@ -35,13 +48,22 @@ static bool probe(const struct probe_settings *settings)
 {
     struct run run = {.settings = settings, .plan = plan_make(settings)};
     schedule_init(&run.schedule, settings, run.plan.route_count);
+    trials_init(&run.trials, &run.plan, settings->give_up_rounds);
     allow_many_sockets();
     stop_on_signals();
     run.output = output_open("-", WAIT_FOR_ROOM);
     run_in_threads((size_t)settings->concurrency, take_turns, &run);
     schedule_free(&run.schedule);
+    trials_free(&run.trials);
     plan_free(&run.plan);
     return output_close(run.output);
+}
+
+static void list_targets(const struct probe_settings *settings)
+{
+    struct inventory inventory = inventory_read(settings);
+    inventory_print(&inventory);
+    free(inventory.targets);
 }
 
 int main(int argc, char **argv)
@@ -52,6 +74,10 @@ int main(int argc, char **argv)
         print_groups(settings->json);
     else if (settings->time_operations)
         print_operation_times(settings->time_operations, settings->json);
+    else if (settings->list_targets)
+        list_targets(settings);
+    else if (settings->on_demand)
+        serve_demands(settings);
     else if (!probe(settings))
         return 1;
     return 0;

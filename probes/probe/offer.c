@@ -1,7 +1,8 @@
 #include "probe/offer.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 #include "crypto/tls.h"
+#include "wire/quic.h"
 
 #include <stdlib.h>
 
@@ -38,6 +39,25 @@ static void add_extensions(struct offer *offer, bool marker, const struct record
     }
 }
 
+static const SSL_METHOD *method_of(const struct arm *arm)
+{
+#if HAVE_OPENSSL_3_5
+    if (arm->quic)
+        return OSSL_QUIC_client_method();
+#endif
+    (void)arm;
+    return TLS_client_method();
+}
+
+static void set_groups(SSL_CTX *context, const struct arm *arm, const struct group *const *list,
+                       size_t count)
+{
+    if (arm->other_classical)
+        tls_set_groups_and_others(context, list, count, arm->share_count);
+    else
+        tls_set_groups(context, list, count, arm->share_count);
+}
+
 /* In TLS 1.2 the groups also limit the certificate's curve (RFC 8422, section 5.1), so every curve
  * is listed after the arm's own. And only ECDHE makes it a control for TLS 1.3. */
 static void limit_to_tls12(SSL_CTX *context, const struct arm *arm)
@@ -53,7 +73,7 @@ static void limit_to_tls12(SSL_CTX *context, const struct arm *arm)
         if (wanted)
             list[count++] = &groups[i];
     }
-    tls_set_groups(context, list, count, 1);
+    set_groups(context, arm, list, count);
     SSL_CTX_set_max_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
 }
@@ -62,13 +82,13 @@ void offer_prepare(struct offer *offer, const struct probe_settings *settings,
                    X509_STORE *authorities, const struct record *identity)
 {
     const struct arm *arm = &offer->arm;
-    SSL_CTX *context = offer->context = tls_context_new(TLS_client_method());
-    if (arm->tls12) {
-        limit_to_tls12(context, arm);
-    } else {
+    SSL_CTX *context = offer->context = tls_context_new(method_of(arm));
+    if (!arm->tls12)
         SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
-        tls_set_groups(context, arm->groups, arm->group_count, arm->share_count);
-    }
+    if (arm->tls13)
+        set_groups(context, arm, arm->groups, arm->group_count);
+    else
+        limit_to_tls12(context, arm);
     if (arm->sigalgs[0] && !SSL_CTX_set1_sigalgs_list(context, arm->sigalgs))
         die_usage("--arm %s: OpenSSL does not know sigalgs=%s; write names such as ECDSA-P256, "
                   "ML-DSA-44 or rsa_pss_rsae_sha256, joined by colons",
@@ -79,7 +99,15 @@ void offer_prepare(struct offer *offer, const struct probe_settings *settings,
     if (settings->cert)
         tls_use_chain(context, settings->cert, settings->key);
     add_extensions(offer, settings->marker, identity);
-    tls_warm_up(arm->groups, arm->group_count, arm->portable);
+}
+
+void offer_warm_up(const struct offer *offer)
+{
+    tls_warm_up(offer->arm.groups, offer->arm.group_count, offer->arm.portable);
+#if HAVE_OPENSSL_3_5
+    if (offer->arm.quic)
+        quic_warm_up();
+#endif
 }
 
 void offer_free(struct offer *offer)

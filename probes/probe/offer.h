@@ -23,4 +23,7 @@ struct offer {
  * the marker its experiment, baseline, vantage and device. */
 void offer_prepare(struct offer *offer, const struct probe_settings *settings,
                    X509_STORE *authorities, const struct record *identity);
+
+/* Shakes hands in memory, so that the first timed connection is like the others. */
+void offer_warm_up(const struct offer *offer);
 void offer_free(struct offer *offer);

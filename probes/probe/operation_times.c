@@ -1,7 +1,7 @@
 #include "probe/operation_times.h"
 
+#include "crypto/context.h"
 #include "crypto/groups.h"
-#include "crypto/provider.h"
 #include "crypto/signatures.h"
 #include "program/clock.h"
 

@@ -20,7 +20,11 @@ static struct probe_settings settings = {
 };
 
 static const struct flag flags[] = {
-    {"target", "HOST:PORT", "a server to measure; may be repeated", .list = &settings.targets},
+    {"target", "HOST:PORT",
+     "a server to measure, after smtp:// or postgres:// for STARTTLS; may be repeated",
+     .list = &settings.targets},
+    {"targets", "FILE", "more servers, one a line, as names or URLs; # starts a comment",
+     .list = &settings.target_files},
     {"arm", "ARM",
      "[NAME=]GROUP[,OPTION=VALUE...]; may be repeated (default: X25519 and X25519MLKEM768)",
      .list = &settings.arms},
@@ -33,6 +37,8 @@ static const struct flag flags[] = {
      .duration_ns = &settings.pause_ns, .most = 3600},
     {"timeout", "TIME", "the deadline for a whole connection (default: 10s)",
      .duration_ns = &settings.timeout_ns, .least = 0.001, .most = 3600},
+    {"give-up", "ROUNDS", "leave a target on which nothing has worked after this many rounds",
+     .count = &settings.give_up_rounds, .least = 1, .most = 1e6},
     {"ip", "any|4|6|both", "the IP version; both measures each (default: any)",
      .text = &settings.ip},
     {"concurrency", "N", "connections at once (default: 1)", .count = &settings.concurrency,
@@ -68,13 +74,19 @@ static const struct flag flags[] = {
     {"time-operations", "NAME", "time the algorithms whose names start with this, or all, and exit",
      .text = &settings.time_operations},
     {"json", NULL, "print either of those two as JSON", .on = &settings.json},
+    {"list-targets", NULL, "print the targets as JSON lines, and exit",
+     .on = &settings.list_targets},
+    {"on-demand", NULL, "make the handshakes that standard input asks for, as `pqmeter scan` does",
+     .on = &settings.on_demand},
     {0},
 };
 
 static const struct usage usage = {
-    .summary = "Makes TLS connections in shuffled rounds, and writes one JSON record for each.\n"
-               "The first arm is the baseline. An arm's options are share=GROUP, fallback=GROUP,\n"
-               "pad=BYTES, sigalgs=LIST, sni=NAME, connect-to=HOST:PORT, kem=portable and tls=1.2.",
+    .summary =
+        "Makes TLS connections in shuffled rounds, and writes one JSON record for each.\n"
+        "The first arm is the baseline. An arm's options are share=GROUP, fallback=GROUP,\n"
+        "pad=BYTES, sigalgs=LIST, sni=NAME, connect-to=HOST:PORT, kem=portable, tls=1.2|any,\n"
+        "split=BYTES and transport=quic.",
     .example = "pqmeter-probe --target localhost:4433 --ca ca.pem --arm X25519 --arm "
                "X25519MLKEM768 --count 100",
     .tables = {flags, identity_flags, output_flags},
@@ -99,12 +111,11 @@ static void check(void)
     bool only_prints = settings.list_groups || settings.time_operations;
     if (settings.json && !only_prints)
         die_usage("--json goes with --list-groups or --time-operations; records are always JSON");
-    if (!settings.targets.count && settings.rounds != 0 && !only_prints)
-        die_usage("say which server to measure: --target HOST:PORT");
-    for (size_t i = 0; i < settings.targets.count; i++)
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (strcmp(settings.targets.items[earlier], settings.targets.items[i]) == 0)
-                die_usage("--target %s is given twice; keep one", settings.targets.items[i]);
+    bool has_targets = settings.targets.count || settings.target_files.count;
+    if (!has_targets && settings.rounds != 0 && !only_prints && !settings.on_demand)
+        die_usage("say which server to measure: --target HOST:PORT, or --targets FILE");
+    if (has_targets && settings.on_demand)
+        die_usage("--on-demand reads its targets from standard input; leave out --target");
     if (!settings.cert != !settings.key)
         die_usage("--cert and --key go together");
     const char *country = settings.country;

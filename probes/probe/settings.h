@@ -7,10 +7,10 @@
 
 struct probe_settings {
     /* What to probe, and when. */
-    struct text_list targets, arms;
+    struct text_list targets, target_files, arms;
     const char *ip;
     int64_t rounds, interval_ns, concurrency, seed;
-    int64_t pause_ns;
+    int64_t pause_ns, give_up_rounds;
     double rate;
 
     /* How. */
@@ -24,7 +24,7 @@ struct probe_settings {
     int64_t asn;
 
     /* Instead of probing. */
-    bool list_groups, json;
+    bool list_groups, list_targets, json, on_demand;
     const char *time_operations;
 };
 

@@ -1,9 +1,10 @@
 #include "server/chains.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 #include "crypto/signatures.h"
 #include "crypto/tls.h"
 #include "server/recorder.h"
+#include "wire/quic.h"
 #include "wire/trace.h"
 
 #include <openssl/x509v3.h>
@@ -43,14 +44,28 @@ static SSL_CTX *choose_chain(const struct chains *chains, const struct client_he
     return first_usable ? first_usable : chains->contexts[0];
 }
 
+/* OpenSSL cannot move a QUIC connection to another context, so that takes a copy of the chain. */
+static bool use_chain(const struct chains *chains, SSL *ssl, SSL_CTX *context)
+{
+    if (!chains->quic)
+        return SSL_set_SSL_CTX(ssl, context);
+    STACK_OF(X509) *intermediates = NULL;
+    SSL_CTX_get0_chain_certs(context, (void *)&intermediates);
+    SSL_certs_clear(ssl);
+    return SSL_use_cert_and_key(ssl, SSL_CTX_get0_certificate(context),
+                                SSL_CTX_get0_privatekey(context), intermediates, 1);
+}
+
 static int on_client_hello(SSL *ssl, int *alert, void *state)
 {
     const struct chains *chains = state;
     struct trace *trace = trace_of(ssl);
+    if (trace->holds_hello)
+        return SSL_CLIENT_HELLO_RETRY;
     const struct text_list *portable = &chains->settings->portable_arms;
     for (size_t i = 0; i < portable->count; i++)
         trace->meter.portable |= strcasecmp(portable->items[i], arm_shown(trace)) == 0;
-    if (chains->count > 1 && !SSL_set_SSL_CTX(ssl, choose_chain(chains, &trace->hello))) {
+    if (chains->count > 1 && !use_chain(chains, ssl, choose_chain(chains, &trace->hello))) {
         *alert = SSL_AD_INTERNAL_ERROR;
         return SSL_CLIENT_HELLO_ERROR;
     }
@@ -90,11 +105,24 @@ static size_t accepted_groups(const char *names, const struct group **list)
     return count;
 }
 
+static SSL_CTX *context_for(bool quic)
+{
+#if HAVE_OPENSSL_3_5
+    if (quic) {
+        SSL_CTX *context = tls_context_new(OSSL_QUIC_server_method());
+        quic_accept_h3(context);
+        return context;
+    }
+#endif
+    (void)quic;
+    return tls_context_new(TLS_server_method());
+}
+
 static SSL_CTX *new_context(struct chains *chains, size_t index)
 {
     static const unsigned char session_context[] = "pqmeter";
     const struct server_settings *settings = chains->settings;
-    SSL_CTX *context = tls_context_new(TLS_server_method());
+    SSL_CTX *context = context_for(chains->quic);
     tls_use_chain(context, settings->certs.items[index], settings->keys.items[index]);
     if (settings->client_ca) {
         SSL_CTX_set_cert_store(context, tls_load_authorities("--client-ca", settings->client_ca));
@@ -111,18 +139,20 @@ static SSL_CTX *new_context(struct chains *chains, size_t index)
     return context;
 }
 
-void chains_load(struct chains *chains, const struct server_settings *settings)
+void chains_load(struct chains *chains, const struct server_settings *settings, bool quic)
 {
     const struct group **list = (const struct group **)allocate(group_count * sizeof *list);
     size_t count = accepted_groups(settings->groups, list);
     chains->settings = settings;
+    chains->quic = quic;
     chains->count = settings->certs.count;
     chains->contexts = (SSL_CTX **)allocate(chains->count * sizeof *chains->contexts);
     for (size_t i = 0; i < chains->count; i++) {
         chains->contexts[i] = new_context(chains, i);
         tls_set_groups(chains->contexts[i], list, count, 0);
     }
-    tls_warm_up(list, count, false);
+    if (!quic)
+        tls_warm_up(list, count, false);
     free((void *)list);
 }
 

@@ -7,10 +7,11 @@
 
 struct chains {
     const struct server_settings *settings;
+    bool quic;
     SSL_CTX **contexts; /* a connection starts in the first */
     size_t count;
 };
 
 /* Loads the chains and warms up every group, or exits. `chains` must not move afterwards. */
-void chains_load(struct chains *chains, const struct server_settings *settings);
+void chains_load(struct chains *chains, const struct server_settings *settings, bool quic);
 void chains_free(struct chains *chains);

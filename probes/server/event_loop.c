@@ -2,9 +2,12 @@
 
 #include "program/clock.h"
 #include "program/stop.h"
-#include "server/visit.h"
+#include "server/quic.h"
+#include "server/tcp.h"
 
 #include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -19,6 +22,8 @@ struct loop {
     int epoll;
     /* Every deadline is the same time ahead when it is set, so appending keeps these in order. */
     TAILQ_HEAD(, visit) visits;
+    struct quic_port *ports; /* those that this thread serves */
+    size_t port_count;
     int64_t accept_again_ns; /* 0 unless accepting is paused */
     bool warned;
 };
@@ -44,6 +49,34 @@ static const struct listener *as_listener(const struct loop *loop, const void *o
         if (owner == &loop->server->listeners[i])
             return owner;
     return NULL;
+}
+
+/* A port's visits are not shared, so the threads take the ports in turn. */
+static void watch_ports(struct loop *loop)
+{
+    static atomic_size_t threads_started;
+    const struct server *server = loop->server;
+    loop->ports = allocate(server->listener_count * sizeof *loop->ports);
+    for (size_t i = threads_started++; server->settings->quic && i < server->listener_count;
+         i += (size_t)server->settings->threads) {
+        struct quic_port *port = &loop->ports[loop->port_count++];
+        *port = (struct quic_port){.server = server, .listener = &server->listeners[i]};
+        watch(loop, EPOLL_CTL_ADD, port->listener->udp_socket, EPOLLIN, port);
+    }
+}
+
+static bool is_port(const struct loop *loop, const void *owner)
+{
+    for (size_t i = 0; i < loop->port_count; i++)
+        if (owner == &loop->ports[i])
+            return true;
+    return false;
+}
+
+static void begin_visit(struct loop *loop, struct visit *visit)
+{
+    TAILQ_INSERT_TAIL(&loop->visits, visit, by_deadline);
+    watch(loop, EPOLL_CTL_ADD, visit->descriptor, EPOLLIN, visit);
 }
 
 static void end_visit(struct loop *loop, struct visit *visit, enum ending ending)
@@ -74,11 +107,9 @@ static void accept_visit(struct loop *loop, const struct listener *listener)
             pause_accepting(loop, errno);
         return;
     }
-    struct visit *visit = visit_open(loop->server, listener, socket, &client);
-    if (!visit)
-        return;
-    TAILQ_INSERT_TAIL(&loop->visits, visit, by_deadline);
-    watch(loop, EPOLL_CTL_ADD, socket, EPOLLIN, visit);
+    struct visit *visit = tcp_visit_open(loop->server, listener, socket, &client);
+    if (visit)
+        begin_visit(loop, visit);
 }
 
 static void serve(struct loop *loop, struct visit *visit)
@@ -90,12 +121,32 @@ static void serve(struct loop *loop, struct visit *visit)
         return;
     }
     if (need != visit->need)
-        watch(loop, EPOLL_CTL_MOD, visit->socket, need == NEED_INPUT ? EPOLLIN : EPOLLOUT, visit);
+        watch(loop, EPOLL_CTL_MOD, visit->descriptor, need == NEED_INPUT ? EPOLLIN : EPOLLOUT,
+              visit);
     visit->need = need;
     if (visit->deadline_ns != deadline_ns) {
         TAILQ_REMOVE(&loop->visits, visit, by_deadline);
         TAILQ_INSERT_TAIL(&loop->visits, visit, by_deadline);
     }
+}
+
+/* A visit gets all its waiting datagrams before it advances. Otherwise OpenSSL would acknowledge
+ * half a ClientHello with a whole padded datagram. */
+static void serve_port(struct loop *loop, struct quic_port *port)
+{
+    struct visit *visit, *waiting = NULL;
+    bool is_new;
+    for (int count = 0; count < EVENTS_AT_ONCE && quic_receive(port, &visit, &is_new); count++) {
+        if (!visit)
+            continue;
+        if (is_new)
+            begin_visit(loop, visit);
+        if (waiting && waiting != visit)
+            serve(loop, waiting);
+        waiting = visit;
+    }
+    if (waiting)
+        serve(loop, waiting);
 }
 
 /* Handles the events that come before `until_ns` or the first deadline, then the deadlines. */
@@ -111,9 +162,13 @@ static void run_once(struct loop *loop, int64_t until_ns)
         void *owner = events[i].data.ptr;
         if (as_listener(loop, owner))
             accept_visit(loop, owner);
-        else if (owner)
+        else if (owner && !is_port(loop, owner))
             serve(loop, owner);
     }
+    /* Last, since a datagram may end a visit that has an event of its own in this list. */
+    for (int i = 0; i < count; i++)
+        if (is_port(loop, events[i].data.ptr))
+            serve_port(loop, events[i].data.ptr);
     int64_t now = monotonic_ns();
     while (!TAILQ_EMPTY(&loop->visits) && TAILQ_FIRST(&loop->visits)->deadline_ns <= now)
         end_visit(loop, TAILQ_FIRST(&loop->visits), ENDED_BY_DEADLINE);
@@ -124,6 +179,8 @@ static void wind_down(struct loop *loop)
     watch(loop, EPOLL_CTL_DEL, stop_descriptor(), 0, NULL);
     if (!loop->accept_again_ns)
         watch_listeners(loop, EPOLL_CTL_DEL);
+    for (size_t i = 0; i < loop->port_count; i++)
+        loop->ports[i].closed = true;
     int64_t end_ns = monotonic_ns() + GRACE_NS;
     while (!TAILQ_EMPTY(&loop->visits) && monotonic_ns() < end_ns)
         run_once(loop, end_ns);
@@ -139,6 +196,7 @@ void *run_event_loop(void *server)
     TAILQ_INIT(&loop.visits);
     watch(&loop, EPOLL_CTL_ADD, stop_descriptor(), EPOLLIN, NULL);
     watch_listeners(&loop, EPOLL_CTL_ADD);
+    watch_ports(&loop);
     while (!stop_requested()) {
         run_once(&loop,
                  loop.accept_again_ns ? loop.accept_again_ns : monotonic_ns() + 60 * NS_PER_S);
@@ -148,6 +206,7 @@ void *run_event_loop(void *server)
         }
     }
     wind_down(&loop);
+    free(loop.ports);
     close(loop.epoll);
     return NULL;
 }

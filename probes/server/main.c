@@ -3,6 +3,7 @@
 #include "program/stop.h"
 #include "program/thread.h"
 #include "server/event_loop.h"
+#include "server/quic.h"
 #include "server/server.h"
 
 #include <stdlib.h>
@@ -12,10 +13,14 @@ int main(int argc, char **argv)
     const struct server_settings *settings = server_settings_parse(argc, argv);
     struct server server = {.settings = settings, .listener_count = settings->listen.count};
     crypto_start(settings->historical);
-    chains_load(&server.chains, settings);
+    chains_load(&server.chains, settings, false);
+    if (settings->quic) {
+        chains_load(&server.quic_chains, settings, true);
+        quic_prepare(&server.quic_chains);
+    }
     server.listeners = allocate(server.listener_count * sizeof *server.listeners);
     for (size_t i = 0; i < server.listener_count; i++)
-        server.listeners[i] = listener_open(settings->listen.items[i]);
+        server.listeners[i] = listener_open(settings->listen.items[i], settings->quic);
     allow_many_sockets();
     stop_on_signals();
     recorder_open(&server.recorder, settings);
@@ -27,5 +32,6 @@ int main(int argc, char **argv)
     bool complete = recorder_close(&server.recorder);
     free(server.listeners);
     chains_free(&server.chains);
+    chains_free(&server.quic_chains);
     return complete ? 0 : 1;
 }

@@ -7,7 +7,7 @@
 
 struct server {
     const struct server_settings *settings;
-    struct chains chains;
+    struct chains chains, quic_chains; /* the second is empty without --quic */
     struct recorder recorder;
     struct listener *listeners;
     size_t listener_count;

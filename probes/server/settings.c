@@ -1,5 +1,6 @@
 #include "server/settings.h"
 
+#include "crypto/context.h"
 #include "output/output.h"
 #include "program/clock.h"
 #include "record/identity.h"
@@ -15,6 +16,7 @@ static struct server_settings settings = {
 static const struct flag flags[] = {
     {"listen", "HOST:PORT", "may be repeated; port 0 takes a free one (default: 127.0.0.1:4433)",
      .list = &settings.listen},
+    {"quic", NULL, "also shake hands over QUIC, on the same ports in UDP", .on = &settings.quic},
     {"cert", "FILE", "a certificate chain in PEM, the leaf first; may be repeated",
      .list = &settings.certs},
     {"key", "FILE", "the private key for each --cert, in the same order", .list = &settings.keys},
@@ -58,6 +60,8 @@ const struct server_settings *server_settings_parse(int argc, char **argv)
     if (settings.certs.count != settings.keys.count)
         die_usage("there are %zu of --cert and %zu of --key; give a key for each chain",
                   settings.certs.count, settings.keys.count);
+    if (settings.quic && !HAVE_OPENSSL_3_5)
+        die_usage("--quic " NEEDS_OPENSSL_3_5);
     if (!settings.listen.count)
         text_list_add(&settings.listen, "127.0.0.1:4433");
     return &settings;

@@ -8,6 +8,7 @@ struct server_settings {
     const char *groups, *client_ca, *record, *hash_key, *historical;
     int64_t timeout_ns, max_body_bytes, threads;
     double sample_rate;
+    bool quic;
 };
 
 /* Exits for --help, --version and a wrong call. */

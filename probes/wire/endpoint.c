@@ -22,7 +22,20 @@ int ip_version_of_text(const char *text)
     struct in6_addr bytes;
     if (inet_pton(AF_INET, text, &bytes) == 1)
         return 4;
-    return inet_pton(AF_INET6, text, &bytes) == 1 ? 6 : 0;
+    char address[INET6_ADDRSTRLEN];
+    size_t length = strcspn(text, "%");
+    if (length >= sizeof address || (text[length] && !is_host_name(text + length + 1)))
+        return 0;
+    snprintf(address, sizeof address, "%.*s", (int)length, text);
+    return inet_pton(AF_INET6, address, &bytes) == 1 ? 6 : 0;
+}
+
+void host_as_peer_knows_it(const char *host, char bare[HOST_BYTES])
+{
+    size_t length = strcspn(host, "%");
+    if (length > 1 && host[length - 1] == '.')
+        length--;
+    snprintf(bare, HOST_BYTES, "%.*s", (int)length, host);
 }
 
 bool endpoint_parse(const char *text, uint16_t default_port, struct endpoint *endpoint)

@@ -27,8 +27,12 @@ MUST_USE bool endpoint_parse(const char *text, uint16_t default_port, struct end
 /* Letters, digits, dots, dashes and underscores, and short enough. */
 bool is_host_name(const char *text);
 
-/* 4 or 6 for an IP address, and 0 for anything else. */
+/* 4 or 6 for an IP address, and 0 for anything else. IPv6 may have a zone: fe80::1%eth0. */
 int ip_version_of_text(const char *text);
+
+/* Leaves out a name's final dot (RFC 6066, section 3) and an address's zone (RFC 6874, section 4),
+ * which mean something on this machine only. */
+void host_as_peer_knows_it(const char *host, char bare[HOST_BYTES]);
 
 int address_ip_version(const union address *address);
 uint16_t address_port(const union address *address);

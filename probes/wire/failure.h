@@ -1,7 +1,10 @@
-/* Turns a failure into a record's outcome and its explanation. Both functions return false. */
+/* Turns a failure into a record's outcome and its explanation. The functions that begin with
+ * `fail` return false. */
 #pragma once
 
 #include "wire/trace.h"
+
+enum outcome outcome_of_errno(int error);
 
 /* For a system call that failed with `error`. `during` completes "while ...". */
 bool fail_with_errno(struct record *record, int error, const char *during);

@@ -1,6 +1,6 @@
 #include "wire/marker.h"
 
-#include "crypto/provider.h"
+#include "crypto/context.h"
 #include "record/json.h"
 
 #include <openssl/evp.h>

@@ -4,6 +4,10 @@
 #include "crypto/signatures.h"
 #include "program/clock.h"
 
+#include <string.h>
+
+#define QUIC_HANDSHAKE_DONE 0x1e /* RFC 9000, section 19.20 */
+
 static void add(int64_t *total, size_t bytes)
 {
     *total = (*total == ABSENT ? 0 : *total) + (int64_t)bytes;
@@ -90,8 +94,11 @@ static void on_client_hello(struct trace *trace, bool sent, const uint8_t *messa
 }
 
 /* Counting records, not reads, leaves out a session ticket that arrives with the last flight. */
-static void on_record_header(struct record *record, bool sent, const uint8_t *header)
+static void on_record_header(struct trace *trace, bool sent, const uint8_t *header)
 {
+    struct record *record = trace->record;
+    if (!sent && record->handshake_bytes_received == ABSENT)
+        memcpy(trace->greeting, header, SSL3_RT_HEADER_LENGTH);
     add(sent ? &record->handshake_bytes_sent : &record->handshake_bytes_received,
         SSL3_RT_HEADER_LENGTH + (size_t)(header[3] << 8 | header[4]));
 }
@@ -100,14 +107,22 @@ static void on_message(int sent, int version, int type, const void *content, siz
                        void *state)
 {
     (void)version;
-    struct trace *trace = state;
+    struct trace *trace = state ? state : trace_of(ssl);
     const uint8_t *message = content;
+    if (!trace)
+        return;
+#ifdef SSL3_RT_QUIC_FRAME_FULL
+    if (type == SSL3_RT_QUIC_FRAME_FULL && !sent && bytes && message[0] == QUIC_HANDSHAKE_DONE)
+        trace->quic_confirmed = true;
+#endif
     if (type == SSL3_RT_ALERT && bytes == 2 && message[1] != SSL_AD_CLOSE_NOTIFY)
         *(sent ? &trace->alert_sent : &trace->alert_received) = message[1];
+    if (type == SSL3_RT_HANDSHAKE && !sent && bytes && message[0] == SSL3_MT_NEWSESSION_TICKET)
+        trace->ticket_received = true;
     if (trace_is_complete(trace))
         return;
-    if (type == SSL3_RT_HEADER && bytes == SSL3_RT_HEADER_LENGTH)
-        on_record_header(trace->record, sent, message);
+    if (type == SSL3_RT_HEADER && bytes == SSL3_RT_HEADER_LENGTH && !trace->quic)
+        on_record_header(trace, sent, message);
     if (type != SSL3_RT_HANDSHAKE || bytes == 0)
         return;
 
@@ -133,6 +148,24 @@ void trace_attach(struct trace *trace, SSL *ssl)
     SSL_set_msg_callback_arg(ssl, trace);
 }
 
+void trace_attach_to_all(SSL_CTX *context)
+{
+    SSL_CTX_set_msg_callback(context, on_message);
+}
+
+void trace_datagram(struct trace *trace, bool sent, const uint8_t *datagram, size_t bytes)
+{
+    static const uint8_t version_1[] = {0, 0, 0, 1};
+    struct record *record = trace->record;
+    if (trace->concluded)
+        return;
+    add(sent ? &record->segments_sent : &record->segments_received, 1);
+    add(sent ? &record->handshake_bytes_sent : &record->handshake_bytes_received, bytes);
+    /* A long header of type 3 (RFC 9000, section 17.2.5). */
+    trace->quic_retry |= bytes > sizeof version_1 && (datagram[0] & 0xb0) == 0xb0 &&
+                         memcmp(datagram + 1, version_1, sizeof version_1) == 0;
+}
+
 struct trace *trace_of(const SSL *ssl)
 {
     return SSL_get_app_data(ssl);
@@ -155,9 +188,15 @@ void trace_conclude(struct trace *trace, const SSL *ssl)
     record->encaps_ns = unless_zero(trace->meter.encaps_ns);
     record->decaps_ns = unless_zero(trace->meter.decaps_ns);
     record->kem_path = trace->meter.path;
+    trace->concluded = true;
     if (record->outcome == OUTCOME_OK) {
         record->resumed = SSL_session_reused(ssl);
         record->cipher = SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl));
+    } else if (trace->quic) {
+        add(&record->segments_sent, 0);
+        add(&record->handshake_bytes_sent, 0);
+        add(&record->segments_received, 0);
+        add(&record->handshake_bytes_received, 0);
     } else {
         /* The last header may have promised bytes that never came, or not have been TLS at all. */
         record->handshake_bytes_sent = (int64_t)BIO_number_written(SSL_get_wbio(ssl));

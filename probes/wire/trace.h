@@ -14,10 +14,19 @@ struct trace {
     struct record *record;
     struct kem_meter meter;
 
+    /* Over QUIC, the sizes are those of datagrams, and they count until the trace is concluded. */
+    bool quic, concluded;
+    bool quic_retry;     /* the server made the client prove its address first */
+    bool holds_hello;    /* the server is to leave the ClientHello unanswered for now */
+    bool quic_confirmed; /* the client has read HANDSHAKE_DONE */
+
+    /* The first bytes that arrived over TCP, which show a peer that speaks another protocol. */
+    char greeting[SSL3_RT_HEADER_LENGTH + 1];
+
     bool has_hello; /* only a server reads the ClientHello, and only the first */
     struct client_hello hello;
     bool tls13;
-    bool certificate_requested;
+    bool certificate_requested, ticket_received;
     bool finished_sent;
     int64_t finished_received_ns;   /* 0 until then */
     int alert_sent, alert_received; /* ABSENT if there was none */
@@ -31,6 +40,12 @@ struct trace {
 void trace_init(struct trace *trace, struct record *record);
 void trace_attach(struct trace *trace, SSL *ssl);
 struct trace *trace_of(const SSL *ssl);
+
+/* For connections that OpenSSL makes by itself. Each needs its trace as its app data. */
+void trace_attach_to_all(SSL_CTX *context);
+
+/* Counts a QUIC datagram. */
+void trace_datagram(struct trace *trace, bool sent, const uint8_t *datagram, size_t bytes);
 
 /* Whether both Finished messages have passed. */
 bool trace_is_complete(const struct trace *trace);

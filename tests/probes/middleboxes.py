@@ -117,16 +117,22 @@ def relay(upstream, *, blocks=lambda hello: False, by=reset):
             by(client)
             return
         captures.append(capture := Capture(bytearray(hello)))
-        with connect(upstream) as server:
-            server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            server.sendall(hello)
-            ways = {client: (server, capture.sent), server: (client, capture.received)}
-            while ways and (ready := select.select(list(ways), [], [], PATIENCE_S)[0]):
-                if not _forward(ready[0], *ways[ready[0]]):
-                    del ways[ready[0]]
+        pass_on(client, upstream, hello, capture)
 
     with serving(handle) as address:
         yield address, captures
+
+
+def pass_on(client, upstream, first, capture=None):
+    """Sends what was read of the client to a server, and then joins the two."""
+    capture = capture or Capture()
+    with connect(upstream) as server:
+        server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server.sendall(first)
+        ways = {client: (server, capture.sent), server: (client, capture.received)}
+        while ways and (ready := select.select(list(ways), [], [], PATIENCE_S)[0]):
+            if not _forward(ready[0], *ways[ready[0]]):
+                del ways[ready[0]]
 
 
 def _forward(source, sink, log):

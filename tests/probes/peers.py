@@ -1,10 +1,14 @@
 """TLS programs that we did not write, on OpenSSL 3.5 or later."""
 
+import base64
+import hashlib
+import shutil
 import socket
+import ssl
 import subprocess
 from contextlib import contextmanager
 
-from tests.probes.programs import built, output_of, running, wait_for
+from tests.probes.programs import built, output_of, run, running, wait_for
 
 _NGINX = """
 daemon off;
@@ -27,6 +31,24 @@ http {{
 """
 
 
+_CADDY = """
+{{
+    admin off
+    auto_https off
+    ocsp_stapling off
+    persist_config off
+    storage file_system {folder}
+    default_sni localhost
+    default_bind 127.0.0.1
+    grace_period 1ms
+}}
+https://:{port} {{
+    tls {chain.cert} {chain.key}
+    respond "caddy"
+}}
+"""
+
+
 def peer(name):
     return built(f"peers/{'sbin' if name == 'nginx' else 'bin'}/{name}")
 
@@ -42,8 +64,8 @@ def connect(address):
 
 
 @contextmanager
-def _listening(address, *command):
-    with running(*command, stdout=subprocess.DEVNULL) as process:
+def listening(address, *command, **options):
+    with running(*command, stdout=subprocess.DEVNULL, **options) as process:
 
         def accepts():
             assert process.poll() is None, f"{command[0]} has ended"
@@ -60,7 +82,7 @@ def _listening(address, *command):
 def s_server(chain, *flags):
     address = unused_address()
     identity = ("-cert", chain.cert, "-key", chain.key)
-    return _listening(
+    return listening(
         address, peer("openssl"), "s_server", "-accept", address, "-www", *identity, *flags
     )
 
@@ -69,7 +91,37 @@ def nginx(chain, folder, groups):
     address = unused_address()
     settings = folder / "nginx.conf"
     settings.write_text(_NGINX.format(address=address, chain=chain, groups=":".join(groups)))
-    return _listening(address, peer("nginx"), "-p", folder, "-c", settings, "-e", "stderr")
+    return listening(address, peer("nginx"), "-p", folder, "-c", settings, "-e", "stderr")
+
+
+@contextmanager
+def caddy(chain, folder):
+    """Go's TLS, over TCP and QUIC."""
+    address, settings, log = unused_address(), folder / "Caddyfile", folder / "caddy.log"
+    settings.write_text(_CADDY.format(port=address.split(":")[1], chain=chain, folder=folder))
+    command = (peer("caddy"), "run", "--config", settings)
+    with (
+        log.open("w") as messages,
+        listening(address, *command, stderr=messages, env={"HOME": str(folder)}),
+    ):
+        wait_for(lambda: "server running" in log.read_text())
+        yield address
+
+
+def chromium(chain, folder, url, *flags):
+    """Opens a page on 127.0.0.1, trusting the chain's key. Gives the finished process."""
+    assert shutil.which("chromium"), "install it: sudo apt-get install chromium"
+    public_key = output_of(peer("openssl"), "pkey", "-in", chain.key, "-pubout")
+    der = ssl.PEM_cert_to_DER_cert(public_key.replace("PUBLIC KEY", "CERTIFICATE"))
+    pin = base64.b64encode(hashlib.sha256(der).digest()).decode()
+    return run(
+        *("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-proxy-server"),
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        f"--user-data-dir={folder}",
+        f"--ignore-certificate-errors-spki-list={pin}",
+        *(*flags, "--dump-dom", url),
+    )
 
 
 def s_client(address, chain, *flags):

@@ -3,6 +3,7 @@
 import os
 import resource
 import time
+from collections import Counter
 
 import pytest
 
@@ -63,6 +64,7 @@ def test_no_group_in_common_is_an_alert_with_its_name(build, chain):
     assert values([hybrid], "outcome", "error", "offered_group", "negotiated_group") == {
         ("alert", "received the alert: handshake failure", HYBRID, None)
     }
+    assert (classical["alert"], hybrid["alert"]) == (None, "handshake failure")
 
 
 def test_an_untrusted_certificate_fails_unless_that_is_waived(build, target, tmp_path):
@@ -97,6 +99,43 @@ def test_a_certificate_for_another_name_or_address_fails(build, tmp_path):
 def test_a_server_that_does_not_speak_tls_is_a_protocol_failure(build, chain):
     with after_hello(lambda client: client.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")) as address:
         assert values(build.probe(address, chain), "outcome") == {"protocol"}
+
+
+@pytest.mark.parametrize(
+    ("greeting", "advice"),
+    [(b"220 mail.test ESMTP\r\n", "smtp://HOST:PORT"), (b"SSH-2.0-OpenSSH\r\n", "speaks SSH")],
+)
+def test_a_greeting_in_another_protocol_is_named(greeting, advice, build, chain):
+    with serving(lambda client: client.sendall(greeting) or stall(client)) as address:
+        [record] = build.probe(address, chain, arms=[HYBRID])
+    assert (record["outcome"], advice in record["error"]) == ("protocol", True)
+
+
+def test_a_refusal_over_ipv4_is_not_hidden_by_a_machine_without_ipv6(chain, unsteady_host):
+    script = 'ip link set lo up && ip address del ::1/128 dev lo && exec "$@"'
+    private = ("unshare", "--map-root-user", "--net", "sh", "-c", script, "sh")
+    command = NEW.probe_command("dual.test:443", chain, arms=[HYBRID])
+    records = parse_records(output_of(*private, *command, env=unsteady_host))
+    assert values(records, "outcome", "target_address") == {("refused", "127.0.0.1")}
+
+
+def test_a_split_hello_arrives_in_two_reads_and_is_otherwise_the_same(build, target, chain):
+    reads = []
+    with serving(lambda client: reads.extend(len(client.recv(9999)) for _ in "12")) as address:
+        [failed] = build.probe(address, chain, arms=[f"{HYBRID},split=700"])
+    whole, split = build.probe_arms(target, chain, arms=(HYBRID, f"{HYBRID},split=700"))
+    assert reads == [700, failed["client_hello_bytes"] + 5 - 700]
+    assert failed["handshake_bytes_sent"] >= sum(reads)
+    assert values([whole, split], "outcome", "handshake_bytes_sent") == {
+        ("ok", whole["handshake_bytes_sent"])
+    }
+
+
+def test_only_a_target_on_which_nothing_works_is_given_up(target, chain):
+    closed, arms = unused_address(), (CLASSICAL, f"{CLASSICAL},sni=wrong.test")
+    records = NEW.probe(target, chain, f"--target={closed}", "--give-up=3", arms=arms, count=20)
+    assert Counter(record["target"] for record in records) == {target: 40, closed: 6}
+    assert len(NEW.probe(closed, chain, "--give-up=3", count=10**12)) == 6
 
 
 def test_group_id_is_read_from_the_wire(build, chain):

@@ -1,14 +1,10 @@
 """Handshakes with programs that we did not write."""
 
-import base64
-import hashlib
 import re
-import shutil
-import ssl
 
 import pytest
 
-from tests.probes.peers import curl, nginx, peer, s_client, s_server
+from tests.probes.peers import chromium, curl, nginx, peer, s_client, s_server
 from tests.probes.programs import HYBRID, NEW, OLD, output_of, values
 
 
@@ -65,19 +61,8 @@ def test_curl_fetches_a_body_over_a_hybrid_handshake(build, chain):
 
 
 def test_chromium_completes_a_hybrid_handshake_and_appears_in_the_records(chain, tmp_path):
-    assert shutil.which("chromium"), "install it: sudo apt-get install chromium"
-    public_key = output_of(peer("openssl"), "pkey", "-in", chain.key, "-pubout")
-    der = ssl.PEM_cert_to_DER_cert(public_key.replace("PUBLIC KEY", "CERTIFICATE"))
-    pin = base64.b64encode(hashlib.sha256(der).digest()).decode()
     with NEW.server(chain, "--record=all") as server:
-        page = output_of(
-            *("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-proxy-server"),
-            "--disable-background-networking",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            f"--user-data-dir={tmp_path}",
-            f"--ignore-certificate-errors-spki-list={pin}",
-            *("--dump-dom", f"https://{server.address}/"),
-        )
+        page = chromium(chain, tmp_path, f"https://{server.address}/").stdout
     assert "pqmeter-server" in page
     served = [record for record in server.records if record["requests"]]
     # Chromium's first key share is GREASE.

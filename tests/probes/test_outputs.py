@@ -1,5 +1,6 @@
 """Where records go: a file, Kafka or the API, through the spool; and the probe as a service."""
 
+import math
 import os
 import re
 import shlex
@@ -8,8 +9,12 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+from confluent_kafka.admin import AdminClient
+
 from pqmeter_api.app import create_app
 from pqmeter_api.settings import Settings
+from pqmeter_ingest.kafka.topic import ensure_topic
 from tests.fleet.services import get
 from tests.fleet.services import serving as serving_app
 from tests.kafka_fixtures import read_topic
@@ -31,15 +36,17 @@ DIRECT = {name: value for name, value in os.environ.items() if "proxy" not in na
 
 
 @contextmanager
-def fake_api(statuses=(), chain=None):
+def fake_api(statuses=(), chain=None, most_bytes=math.inf):
     """Answers posts with `statuses`, then receipts. Gives its URL and (status, request) pairs."""
     posts, upcoming = [], iter(statuses)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             self.body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-            posts.append((status := next(upcoming, STORED), self))
-            reply = b'{"accepted": 1}' if status == STORED else b"Please log in."
+            status = 413 if len(self.body) > most_bytes else next(upcoming, STORED)
+            posts.append((status, self))
+            refusal = f"Please log in. You sent {self.headers['Authorization']}.".encode()
+            reply = b'{"accepted": 1}' if status == STORED else refusal
             self.send_response(status)
             self.send_header("Content-Length", str(len(reply)))
             self.end_headers()
@@ -85,6 +92,77 @@ def test_batches_go_over_https_with_the_token_until_they_are_accepted(build, tar
     }
 
 
+def test_a_proxy_that_answers_413_gets_smaller_batches_and_each_record_once(target, chain):
+    with fake_api(most_bytes=5000) as (url, posts):
+        NEW.probe(target, chain, f"--output={url}", count=100, env=DIRECT)
+    assert len(accepted(posts)) == len(values(accepted(posts), "id")) == 200
+    assert 0 < sum(status == 413 for status, _ in posts) < 12
+
+
+def test_a_limit_below_one_record_is_said_and_loses_nothing(target, chain, tmp_path):
+    spool, log = tmp_path / "spool", tmp_path / "log"
+    with fake_api(most_bytes=100) as (url, _), log.open("w") as messages:
+        command = NEW.probe_command(target, chain, f"--output={url}", f"--spool={spool}", count=2)
+        with running(*command, stderr=messages, env=DIRECT) as probe:
+            wait_for(lambda: "413, even for a single record" in log.read_text())
+            wait_for(lambda: len(parse_records(spooled(spool))) == 4)
+            probe.kill()
+
+
+def test_a_page_that_quotes_the_token_is_not_echoed(target, chain):
+    with fake_api([500]) as (url, _):
+        command = NEW.probe_command(target, chain, f"--output={url}")
+        done = run(*command, env=DIRECT | {"PQMETER_TOKEN": "hunter2"})
+    assert "HTTP 500" in done.stderr and "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "properties", "token"),
+    [
+        ("--output=https://me:hunter2@127.0.0.1/?x", "", ""),
+        ("--output=ftp://me:hunter2@127.0.0.1", "", ""),
+        ("--output=kafka://me:hunter2@127.0.0.1:9", "", ""),
+        ("https://me:hunter2@127.0.0.1", "", ""),
+        ("--target=me:hunter2@127.0.0.1", "", ""),
+        ("--output=http://127.0.0.1:9", "", "hunter2\nX: y"),
+        ("--output=kafka://127.0.0.1:9", "sasl.password: hunter2==", ""),
+        ("--output=kafka://127.0.0.1:9", "hunter2=", ""),
+        ("--output=kafka://127.0.0.1:9", "security.protocol=hunter2", ""),
+    ],
+)
+def test_a_refusal_never_shows_a_password_or_token(words, properties, token, tmp_path):
+    (file := tmp_path / "properties").write_text(properties)
+    flags = ["--count=0", words, *[f"--kafka-config={file}"] * bool(properties)]
+    done = run(NEW.program("probe"), *flags, env=DIRECT | {"PQMETER_TOKEN": token})
+    assert (done.returncode, "hunter2" in done.stderr) == (2, False), done.stderr
+
+
+def admin_of(broker):
+    return AdminClient({"bootstrap.servers": broker.address})
+
+
+def create_topic(broker, topic):
+    admin = admin_of(broker)
+    wait_for(lambda: ensure_topic(admin, topic))
+
+
+def test_a_probe_leaves_the_topic_to_a_worker_and_keeps_its_records(
+    target, chain, broker, topic, tmp_path
+):
+    (properties := tmp_path / "properties").write_text("message.timeout.ms=1000")
+    flags = (f"--output=kafka://{broker.address}/{topic}", f"--kafka-config={properties}")
+    log, admin = tmp_path / "log", admin_of(broker)
+    with (
+        log.open("w") as messages,
+        running(*NEW.probe_command(target, chain, *flags), stderr=messages) as probe,
+    ):
+        wait_for(lambda: f"check that the topic {topic} exists" in log.read_text())
+        assert topic not in admin.list_topics(timeout=30).topics
+        create_topic(broker, topic)
+        assert probe.wait(60) == 0
+    assert len(values(parse_records(b"\n".join(read_topic(broker, topic))), "id")) == 2
+
+
 def test_the_real_api_stores_what_the_probe_posts(target, chain, store):
     with serving_app(create_app(store, Settings(loopback_names_only=True))) as address:
         NEW.probe(target, chain, f"--output=http://{address}", count=300, env=DIRECT)
@@ -102,6 +180,7 @@ def test_the_spool_outlives_a_killed_probe_and_reaches_kafka_later(
         probe.kill()
     made = spooled(spool).splitlines()
 
+    create_topic(broker, topic)
     back = f"--output=kafka://{broker.address}/{topic}"
     output_of(build.program("probe"), "--count=0", back, f"--spool={spool}")
     assert sorted(read_topic(broker, topic)) == sorted(line.encode() for line in made)
@@ -109,6 +188,7 @@ def test_the_spool_outlives_a_killed_probe_and_reaches_kafka_later(
 
 
 def test_the_server_writes_to_kafka_too(chain, broker, topic):
+    create_topic(broker, topic)
     with NEW.server(chain, f"--output=kafka://{broker.address}/{topic}") as server:
         NEW.probe(server.address, chain, "--marker", count=10)
     records = parse_records(b"\n".join(read_topic(broker, topic)))

@@ -26,6 +26,8 @@ def test_every_field_is_filled_by_some_connection(chain):
     with NEW.server(chain) as server:
         records = NEW.probe(server.address, chain, "--marker", "--requests=1", *DESCRIBED)
     records += NEW.probe(server.address.replace("127.0.0.1", "localhost"), chain) + server.records
+    with NEW.server(chain, "--groups=P-256") as refusing:
+        records += NEW.probe(refusing.address, chain)
     filled = {name for record in records for name, value in record.items() if value is not None}
     assert filled == {each.name for each in FIELDS}
 

@@ -9,8 +9,8 @@ from pqmeter.lab_run import Manner, run_scenario
 from pqmeter.recording import record
 from pqmeter.reporting import print_report
 from pqmeter_analysis.model.options import ReportOptions
-from pqmeter_lab.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_records
 from pqmeter_lab.scenario import Scenario, load_scenario
+from pqmeter_probes.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_records
 from pqmeter_probes.programs import local_target
 from pqmeter_reports.render import render
 

@@ -1,16 +1,24 @@
+import tempfile
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from pqmeter.backend import backend_options, connect
-from pqmeter.recording import new_run, record
-from pqmeter.reporting import print_report, report_options
+from pqmeter.backend import Backend, backend_options, connect
+from pqmeter.recording import new_run, record, store_chunks
+from pqmeter.reporting import NOT_WITHIN_BUDGET, print_report, report_options
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.verdict import connections_needed
-from pqmeter_lab.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_flags, probe_records
+from pqmeter_lab.diagnosis import GIVE_UP_ROUNDS, Sieve, diagnose, moved_to
+from pqmeter_probes.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_flags, probe_records
+from pqmeter_probes.targets import read_targets
 from pqmeter_reports.render import Format
+from pqmeter_reports.render.text import wrapped
+
+_DEFAULT_EXPERIMENT = "run"
+# A slip in a flag must not spoil the experiment that all casual runs share.
+_FAILED_EXPERIMENT = "run-failed"
 
 
 @click.command(
@@ -33,14 +41,22 @@ from pqmeter_reports.render import Format
     show_default=True,
     help="Connections for each arm and target.",
 )
+@click.option(
+    "--targets",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    help="More targets, one a line; # starts a comment.",
+)
 @click.option("--ca", metavar="FILE", help="Trust this CA, and not the system's.")
-@click.option("--experiment", metavar="NAME", default="run", show_default=True)
+@click.option("--experiment", metavar="NAME", default=_DEFAULT_EXPERIMENT, show_default=True)
 @report_options
 @backend_options
 def command(
     words: tuple[str, ...],
     arms: tuple[str, ...],
     count: int,
+    files: tuple[str, ...],
     ca: str | None,
     experiment: str,
     check: bool,
@@ -51,7 +67,8 @@ def command(
 ) -> None:
     """Measure servers, store the records, and report on this run.
 
-    A TARGET is HOST:PORT. Other flags go to the probe: see `pqmeter-probe --help`.
+    A TARGET is HOST:PORT, or a URL; smtp:// and postgres:// use STARTTLS. One on which nothing
+    works is left after a few rounds. Other flags go to the probe: see `pqmeter-probe --help`.
 
     \b
     Example:
@@ -59,9 +76,10 @@ def command(
     """
     run = new_run()
     options = ReportOptions.of(**given, where=[f"run={run}"])
-    targets, flags = _split(words)
-    if not targets:
+    named, flags = _split(words)
+    if not named and not files:
         raise click.UsageError("name a server to measure, as HOST:PORT")
+    targets = [target.text for target in read_targets(named, files)]
     needed = connections_needed(Budget.parse(options.budget or DEFAULT_BUDGET))
     if count < needed:
         click.echo(
@@ -69,17 +87,49 @@ def command(
             f"the budget. That takes --count {needed} at the least.",
             err=True,
         )
-    flags += [f"--target={target}" for target in targets] + [f"--arm={arm}" for arm in arms]
+    flags += [f"--arm={arm}" for arm in arms]
     flags += [f"--count={count}", f"--experiment={experiment}", f"--run={run}"]
     flags += [f"--ca={ca}"] if ca else []
+    # A run at intervals is a watch, and waits for a server that is down.
+    if not any(flag.startswith(("--interval=", "--give-up=")) for flag in flags):
+        flags.append(f"--give-up={GIVE_UP_ROUNDS}")
     with connect(store, server) as backend:
-        total = count * len(arms) * len(targets)
-        record(backend, probe_records(flags), total=total, title="Handshakes")
-        print_report(backend, experiment, options, form=form, check=check)
+        failed = _measure(backend, targets, flags, total=count * len(arms) * len(targets))
+        nothing_worked = len(failed) == len(targets)
+        for target, lines in failed.items():
+            diagnosis = wrapped(diagnose(target, lines, flags))
+            click.echo(diagnosis, err=not nothing_worked or form != "text")
+        kept_in = _store_failures(backend, failed, experiment) if failed else experiment
+        if not nothing_worked or form != "text":
+            reported = kept_in if nothing_worked else experiment
+            print_report(backend, reported, options, form=form, check=check)
+    if check and failed:
+        raise click.exceptions.Exit(NOT_WITHIN_BUDGET)
+
+
+def _measure(
+    backend: Backend, targets: Sequence[str], flags: Sequence[str], *, total: int
+) -> dict[str, list[bytes]]:
+    """Stores the records, but returns those of the targets on which nothing worked."""
+    sieve = Sieve(targets)
+    with tempfile.NamedTemporaryFile("w", prefix="pqmeter-targets-") as listed:
+        print(*targets, sep="\n", file=listed, flush=True)
+        records = probe_records([*flags, f"--targets={listed.name}"])
+        record(backend, sieve.passed(records), total=total, title="Handshakes")
+    return {target: lines for target, lines in sieve.held.items() if lines}
+
+
+def _store_failures(backend: Backend, failed: dict[str, list[bytes]], experiment: str) -> str:
+    """Returns the experiment that holds them."""
+    kept_in = _FAILED_EXPERIMENT if experiment == _DEFAULT_EXPERIMENT else experiment
+    lines = [line for own in failed.values() for line in own]
+    store_chunks(backend, (moved_to(kept_in, line) for line in lines))
+    click.echo(f"The {len(lines):,} failed connections are in the experiment {kept_in}.", err=True)
+    return kept_in
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Tells targets from the probe's flags and their values."""
+    """Tells targets from the probe's flags, and joins each flag to its value."""
     takes_value = probe_flags()
     targets, flags = [], []
     remaining = iter(words)
@@ -90,13 +140,17 @@ def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
             continue
         if name in ("--output", "--run"):
             raise click.UsageError(f"`pqmeter run` sets {name} itself; use pqmeter-probe for that")
+        if name in ("--on-demand", "--list-targets"):
+            raise click.UsageError(f"{name} measures nothing; use pqmeter-probe for that")
         if name not in takes_value:
             raise click.NoSuchOption(name, possibilities=list(takes_value))
-        whole = (
-            [word] if has_value or not takes_value[name] else [word, value := next(remaining, "")]
-        )
+        if takes_value[name] and not has_value:
+            value = next(remaining, "")
+            if not value or value.startswith("--"):
+                raise click.UsageError(f"{name} needs a value")
+            word = f"{name}={value}"
         if name == "--target":
             targets.append(value)
         else:
-            flags += whole
+            flags.append(word)
     return targets, flags

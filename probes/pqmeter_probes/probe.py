@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from pqmeter_probes.programs import failure, find_program, run_program, stop
 
+PROBE = "pqmeter-probe"
 DEFAULT_ARMS = ("X25519", "X25519MLKEM768")
 DEFAULT_COUNT = 1000
 
-_PROBE = "pqmeter-probe"
 _READ_BYTES = 2**20
 # Waking for each record would take a core from the probe or its server, in a timed phase.
 _PAUSE_SECONDS = 0.02
@@ -19,13 +19,13 @@ _PAUSE_SECONDS = 0.02
 
 def probe_flags() -> dict[str, bool]:
     """The probe's flags, and whether each takes a value."""
-    usage = run_program(_PROBE, ["--help"])
+    usage = run_program(PROBE, ["--help"])
     return {flag: bool(value) for flag, value in re.findall(r"^  (--[\w-]+)( \S)?", usage, re.M)}
 
 
 def probe_records(flags: Sequence[str]) -> Iterator[bytes]:
     """Chunks of whole JSON lines, until the probe ends. Its messages go to standard error."""
-    command = [find_program(_PROBE), *flags, "--output=-"]
+    command = [find_program(PROBE), *flags, "--output=-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         try:
@@ -35,6 +35,6 @@ def probe_records(flags: Sequence[str]) -> Iterator[bytes]:
                 yield lines + newline
                 time.sleep(_PAUSE_SECONDS)
             if status := process.wait():
-                raise failure(_PROBE, status, "")
+                raise failure(PROBE, status, "")
         finally:
             stop(process)

@@ -1,0 +1,1 @@
+"""`pqmeter scan`: which endpoints are ready for a post-quantum key exchange."""

@@ -1,0 +1,30 @@
+/* How the probe reaches a server. measure.c takes every transport through the same steps, and
+ * knows nothing of sockets or of the TLS library. */
+#pragma once
+
+#include "probe/connection.h"
+
+/* A step that returns false has failed the record. */
+struct client_transport {
+    const char *name; /* the record's `transport` */
+
+    /* Prepares all that it can before the clock starts, then connects. */
+    bool (*dial)(struct connection *connection, bool resume);
+
+    /* Sets the record's time, sizes and groups. */
+    bool (*shake_hands)(struct connection *connection);
+
+    /* The exchange, or NULL for a transport that carries no requests. `receive` returns the count,
+     * or -1 for a failure. The stream's end is 0 if it `may_end`, and otherwise a failure. */
+    bool (*send)(struct connection *connection, const char *bytes, size_t count);
+    int (*receive)(struct connection *connection, char *bytes, size_t room, bool may_end);
+
+    /* Adds the counters that only the kernel has, or is NULL. */
+    void (*read_counters)(struct connection *connection);
+
+    /* Takes leave if all went well, and frees everything. It follows a failed dial too. The record
+     * may still fail here, since a server refuses a client's certificate after the handshake. */
+    void (*close)(struct connection *connection);
+};
+
+extern const struct client_transport tcp_client, quic_client;
