@@ -1,5 +1,7 @@
 """Batches that this program makes itself, and so need not parse."""
 
+from hashlib import sha256
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -18,6 +20,20 @@ def complete_records(frame: pl.DataFrame) -> pl.DataFrame:
 def time_ordered_ids(microseconds: NDArray[np.int64], rng: np.random.Generator) -> pl.Series:
     """Version 7 UUIDs (RFC 9562), as text."""
     words = rng.integers(2**62, size=(len(microseconds), 2), dtype=np.uint64)
+    return _version_7(microseconds, words)
+
+
+def ids_from_content(microseconds: NDArray[np.int64], contents: pl.Series) -> pl.Series:
+    """Version 7 UUIDs that are the same whenever the time and the text are.
+
+    Stores hold ids that were made this way, so a change would make a file count twice.
+    """
+    digests = b"".join([sha256(text).digest() for text in contents.cast(pl.Binary).to_list()])
+    words = np.frombuffer(digests, dtype=">u8").reshape(-1, 4)[:, :2]
+    return _version_7(microseconds, words.astype(np.uint64) >> np.uint64(2))
+
+
+def _version_7(microseconds: NDArray[np.int64], words: NDArray[np.uint64]) -> pl.Series:
     words[:, 0] = (microseconds.astype(np.uint64) // 1000) << 16 | 0x7000 | words[:, 0] & 0xFFF
     words[:, 1] |= np.uint64(1 << 63)
     buffer = pa.py_buffer(words.astype(">u8").tobytes())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pqmeter_ingest.metrics import RECORDS_REFUSED, RECORDS_STORED
-from pqmeter_ingest.parse import Batch, parse_lines, parse_messages
+from pqmeter_ingest.parse import Parsed, parse_lines, parse_messages
 from pqmeter_store.dead_letters import DeadLetter, dead_letter_pages, store_dead_letters
 from pqmeter_store.store import Store
 
@@ -38,14 +38,14 @@ class Receipt:
         )
 
 
-def receipt_for(batch: Batch) -> Receipt:
+def receipt_for(batch: Parsed) -> Receipt:
     """The receipt that storing this batch earns."""
     listed = batch.refused[:MAX_LISTED_REFUSALS]
     refusals = tuple(Refusal(letter.source, letter.line, letter.reason) for letter in listed)
     return Receipt(batch.records.height, len(batch.refused), refusals)
 
 
-def store_batch(store: Store, batch: Batch) -> Receipt:
+def store_batch(store: Store, batch: Parsed) -> Receipt:
     """Store both parts of a batch durably. Doing so again changes nothing."""
     store.insert(batch.records)
     store_dead_letters(store.engine, batch.refused)
@@ -69,7 +69,7 @@ def _replay(store: Store, letters: list[DeadLetter]) -> Receipt:
     store.insert(batch.records)
     store_dead_letters(store.engine, read, replayed=True)
     RECORDS_STORED.inc(batch.records.height)
-    return receipt_for(Batch(batch.records, tuple(still_refused)))
+    return receipt_for(Parsed(batch.records, tuple(still_refused)))
 
 
 def replay_dead_letters(store: Store) -> Receipt:

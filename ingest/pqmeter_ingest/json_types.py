@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from pqmeter_ingest.labels import label_text
+from pqmeter_ingest.rules import LATER_FIELDS
 from pqmeter_ingest.strict_json import Invalid, compact, read_object, shown
 from pqmeter_store.record import FIELD_BY_NAME, MAX_COUNT, MAX_LINE_BYTES, VERSION, Field, Kind
 
@@ -35,6 +36,19 @@ _VALUE: dict[Kind, str] = {
 }
 
 
+def _pattern_of(field: Field) -> str:
+    if field.name == "v":
+        return str(VERSION)
+    if field.name in LATER_FIELDS and field.choices:
+        return "|".join(f'"{choice}"' for choice in field.choices)
+    return _VALUE[field.kind]
+
+
+def _stays_a_label(field: Field, value: Any) -> bool:
+    fits = isinstance(value, str) and (not field.choices or value in field.choices)
+    return field.name in LATER_FIELDS and not fits
+
+
 def _shape_of(line: bytes) -> str | None:
     """A pattern for the plain lines whose keys come in the order of this one's."""
     try:
@@ -43,10 +57,7 @@ def _shape_of(line: bytes) -> str | None:
         return None
     if not names:
         return None
-    first, *others = (
-        rf'"{name}": ?(?:null|{VERSION if name == "v" else _VALUE[FIELD_BY_NAME[name].kind]})'
-        for name in names
-    )
+    first, *others = (rf'"{name}": ?(?:null|{_pattern_of(FIELD_BY_NAME[name])})' for name in names)
     return rf"^\{{{first}{''.join(f'(?:, ?{member})?' for member in others)}\}}\r?\n?$"
 
 
@@ -117,7 +128,7 @@ def make_plain(line: bytes) -> bytes:
     for name, value in members.items():
         if value is None:
             continue
-        if field := FIELD_BY_NAME.get(name):
+        if (field := FIELD_BY_NAME.get(name)) and not _stays_a_label(field, value):
             known[name] = _typed(field, value)
         else:
             unknown[name] = value

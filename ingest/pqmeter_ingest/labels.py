@@ -1,12 +1,15 @@
 """A record's labels: their limits, and the one spelling in which they are stored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from pqmeter_ingest.pseudonyms import hide_addresses, may_name_a_client
+from pqmeter_ingest.pseudonyms import hide_addresses_in_label
 from pqmeter_ingest.strict_json import Invalid, compact, read_object, shown
 from pqmeter_store.record import MAX_LABEL_NAME_BYTES, MAX_LABELS, MAX_TEXT_BYTES
+
+Hide = Callable[[str, str], str]
+"""From a label's name and value to the value that is stored."""
 
 
 def label_text(value: object) -> str:
@@ -22,7 +25,9 @@ def check_label_name(name: str) -> None:
         )
 
 
-def encode_labels(labels: Mapping[str, object]) -> str | None:
+def encode_labels(
+    labels: Mapping[str, object], *, hide: Hide = hide_addresses_in_label
+) -> str | None:
     """The labels as a JSON object of strings sorted by name, or None where there are none."""
     texts = {name: label_text(value) for name, value in labels.items() if value is not None}
     if len(texts) > MAX_LABELS:
@@ -33,9 +38,19 @@ def encode_labels(labels: Mapping[str, object]) -> str | None:
         check_label_name(name)
         if len(text.encode()) > MAX_TEXT_BYTES:
             raise Invalid(f"the label {shown(name)} is over the limit of {MAX_TEXT_BYTES} bytes")
-        if may_name_a_client(name):
-            texts[name] = hide_addresses(text)
+        texts[name] = hide(name, text)
     return compact(dict(sorted(texts.items()))) if texts else None
+
+
+def with_labels(labels: pl.Expr, added: Mapping[str, pl.Expr]) -> pl.Expr:
+    """A column of JSON objects, which may be null, with these text columns as more members."""
+    if not added:
+        return labels
+    # A label's own name may mean something to Polars, as `*` does.
+    numbered = pl.struct(cell.alias(f"c{number}") for number, cell in enumerate(added.values()))
+    members = numbered.struct.rename_fields(list(added)).struct.json_encode()
+    opened = pl.when(labels.str.contains('"')).then(labels.str.replace(r"\}\s*$", ","))
+    return pl.coalesce(opened + members.str.slice(1), members)
 
 
 def normalise_labels(column: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -16,11 +16,14 @@ Place = Callable[[int], tuple[str, int]]
 
 
 @dataclass(frozen=True)
-class Batch:
+class Parsed:
     """Valid records, in `SCHEMA`, and the lines that were refused."""
 
     records: pl.DataFrame
     refused: tuple[DeadLetter, ...]
+
+
+Batch = Parsed
 
 
 def refuse(data: bytes, *, source: str, line: int, reason: str) -> DeadLetter:
@@ -33,7 +36,7 @@ def refuse(data: bytes, *, source: str, line: int, reason: str) -> DeadLetter:
     )
 
 
-def parse_messages(messages: Sequence[bytes], *, place: Place) -> Batch:
+def parse_messages(messages: Sequence[bytes], *, place: Place) -> Parsed:
     """Read one record from each message."""
     reasons: dict[int, str] = {}
     plain = list(messages)
@@ -54,10 +57,10 @@ def parse_messages(messages: Sequence[bytes], *, place: Place) -> Batch:
     for position, reason in sorted((broken | reasons).items()):
         source, line = place(position)
         refused.append(refuse(messages[position], source=source, line=line, reason=reason))
-    return Batch(records, tuple(refused))
+    return Parsed(records, tuple(refused))
 
 
-def parse_lines(data: bytes, *, source: str, first_line: int = 1) -> Batch:
+def parse_lines(data: bytes, *, source: str, first_line: int = 1) -> Parsed:
     """Read one record from each line. Blank lines are skipped, but keep their numbers."""
     lines = data.split(b"\n")
     numbers = [number for number, line in enumerate(lines) if line and not line.isspace()]

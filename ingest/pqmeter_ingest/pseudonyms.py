@@ -5,6 +5,8 @@ import ipaddress
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 
 import polars as pl
 
@@ -15,41 +17,73 @@ _CANDIDATE = r"[0-9A-Fa-f]{0,4}(?::[0-9A-Fa-f]{0,4}){2,8}(?:\.[0-9]{1,3}){0,3}|"
     r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}"
 )
 _ADDRESS = rf"(?<![\w.])(?:{_CANDIDATE})(?!\.?\w)"
-# Under these names an address is a server's, or is no address at all (version 3.0.1.2).
-_SAFE_NAME = r"server|target|dst|dest|resolver|version|build|agent|vantage"
-_SAFE_MEMBER = rf'"(?:[^"]{{0,64}}(?:{_SAFE_NAME})[^"]{{0,64}}|arm|baseline)"\s*:\s*"[^"]*"'
+_MEMBER = r'"(?P<name>[^"]{1,128})"\s*:\s*"(?P<value>[^"]*)"'
 
 _IN_TEXT = re.compile(_ADDRESS)
-_IN_LINE = re.compile(f"(?P<safe>{_SAFE_MEMBER})|{_ADDRESS}", re.IGNORECASE)
+_IN_LINE = re.compile(f"{_MEMBER}|{_ADDRESS}")
+# These match a name whose words are joined by underscores.
+_OF_A_CLIENT = re.compile(r"(^|_)(client|src|source|remote|peer|observer)")
+_OF_A_SERVER = re.compile(r"(^|_)(server|target|dst|dest|resolver|vantage)")
+_OF_A_VERSION = re.compile(r"(version|build|user_?agent)(_(string|number|id|name))?$")
 
 
-def pseudonym(text: str) -> str:
+def current_key() -> bytes:
+    return os.environ.get(KEY_VARIABLE, "").encode()
+
+
+def pseudonym(text: str, key: bytes | None = None) -> str:
     """A stable stand-in for `text`, which cannot be guessed back where the key is set."""
-    key = os.environ.get(KEY_VARIABLE, "").encode()
-    return hmac.digest(key, text.encode(), "sha256")[:8].hex()
+    return hmac.digest(current_key() if key is None else key, text.encode(), "sha256")[:8].hex()
 
 
-def _hidden(match: re.Match[str]) -> str:
-    try:
-        return pseudonym(str(ipaddress.ip_address(match[0])))
-    except ValueError:
-        return match[0]
+def _hidden(text: str, key: bytes | None) -> str:
+    # A colon may follow an IPv6 address, and a port may follow that.
+    if text.count(":") in (2, 5) and "::" not in text:
+        return text  # a time of day, or a network card's number
+    for address in (text, text.rpartition(":")[0], text.rstrip(":").rpartition(":")[0]):
+        with suppress(ValueError):
+            return pseudonym(str(ipaddress.ip_address(address)), key) + text[len(address) :]
+    return text
 
 
-def hide_addresses(text: str) -> str:
+def hide_addresses(text: str, key: bytes | None = None) -> str:
     """`text` with a pseudonym in the place of each IP address."""
-    return _IN_TEXT.sub(_hidden, text)
+    return _IN_TEXT.sub(lambda match: _hidden(match[0], key), text)
 
 
-def may_name_a_client(name: str) -> bool:
-    """Whether an address in the label of this name could be a client's."""
-    return re.search(_SAFE_NAME, name, re.IGNORECASE) is None
+@lru_cache(maxsize=1024)
+def _words(name: str) -> str:
+    return "_".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+
+
+def hide_addresses_in_label(name: str, text: str) -> str:
+    """Hides them unless the name says that they are a server's, or are versions such as 3.0.1.2.
+
+    >>> hide_addresses_in_label("serverIp", "192.0.2.1")
+    '192.0.2.1'
+    >>> "192" in hide_addresses_in_label("observer_ip", "192.0.2.1")
+    False
+    """
+    words = _words(name)
+    is_safe = (
+        _OF_A_VERSION.search(words)
+        or (_OF_A_SERVER.search(words) and not _OF_A_CLIENT.search(words))
+        or (words == "agent" and re.match(r"[A-Za-z][\w-]*/", text))
+    )
+    return text if is_safe else hide_addresses(text)
+
+
+def _hidden_member(match: re.Match[str]) -> str:
+    name, value = match["name"], match["value"]
+    if name is None:
+        return _hidden(match[0], None)
+    is_kept = name in ("arm", "baseline") or hide_addresses_in_label(name, value) == value
+    return match[0] if is_kept and not _IN_TEXT.search(name) else hide_addresses(match[0])
 
 
 def hide_addresses_in_line(line: bytes) -> bytes:
     """A refused line, which need not be JSON, with pseudonyms for all but servers' addresses."""
-    text = line.decode("latin-1")
-    return _IN_LINE.sub(lambda match: match["safe"] or _hidden(match), text).encode("latin-1")
+    return _IN_LINE.sub(_hidden_member, line.decode("latin-1")).encode("latin-1")
 
 
 def _each_distinct(column: pl.Series, values: pl.Series, change: Callable[[str], str]) -> pl.Series:
@@ -57,12 +91,19 @@ def _each_distinct(column: pl.Series, values: pl.Series, change: Callable[[str],
     return column.replace(changes) if changes else column
 
 
-def hide_addresses_in_column(column: pl.Series) -> pl.Series:
+def may_hold_address(column: pl.Series) -> pl.Series:
+    return column.str.contains(_CANDIDATE)
+
+
+def hide_addresses_in_column(column: pl.Series, key: bytes | None = None) -> pl.Series:
     """A text column with a pseudonym in the place of each IP address."""
-    suspects = column.filter(column.str.contains(_CANDIDATE)).unique()
-    return _each_distinct(column, suspects, hide_addresses)
+    suspects = column.filter(may_hold_address(column)).unique()
+    return _each_distinct(column, suspects, lambda text: hide_addresses(text, key))
 
 
-def pseudonyms_of(column: pl.Series) -> pl.Series:
+def pseudonyms_of(column: pl.Series, key: bytes | None = None) -> pl.Series:
     """A text column with a pseudonym in the place of each value."""
-    return _each_distinct(column, column.drop_nulls().unique(), pseudonym)
+    chosen = current_key() if key is None else key
+    return _each_distinct(
+        column, column.drop_nulls().unique(), lambda text: pseudonym(text, chosen)
+    )

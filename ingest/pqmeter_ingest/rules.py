@@ -28,6 +28,10 @@ EXPERIMENT_RULE = "must be 1 to 64 letters, digits, dots, dashes or underscores"
 DRAFT_SCHEMA = pl.Schema({**SCHEMA, "ts": pl.String()})
 """Records whose values have the right types, but have not met the rules yet."""
 
+LATER_FIELDS = ("transport", "alert")
+"""Users had labels of these names before the record had the fields. A value that such a field
+cannot take stays a label."""
+
 _UUID = r"^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 
 
@@ -97,6 +101,14 @@ def _reasons(broken: pl.DataFrame) -> dict[int, str]:
     return reasons
 
 
+def _without_addresses(column: pl.Series) -> pl.Series:
+    """A pseudonym is longer than most addresses, so the text may have to be cut to its limit."""
+    hidden = hide_addresses_in_column(column)
+    too_long = hidden.filter(hidden.str.len_bytes() > MAX_TEXT_BYTES).unique()
+    cut = {text: text.encode()[:MAX_TEXT_BYTES].decode(errors="ignore") for text in too_long}
+    return hidden.replace(cut) if cut else hidden
+
+
 def apply_rules(drafts: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, str]]:
     """The valid records among `drafts`, in `SCHEMA`, and why each other row is refused."""
     labels, label_reasons = normalise_labels(drafts["labels"])
@@ -113,4 +125,5 @@ def apply_rules(drafts: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, str]]:
     if broken.any():
         reasons = _reasons(rows.filter(broken))
         rows = rows.filter(~broken)
+    rows = rows.with_columns(_without_addresses(rows[name]) for name in ("error", "alert"))
     return rows.select(_stored(field) for field in FIELDS), reasons

@@ -2,6 +2,12 @@
 
 import json
 import uuid
+from pathlib import Path
+
+
+def case(name: str) -> str:
+    """A made-up file in the shape of a real tool's output."""
+    return (Path(__file__).parent / "cases" / name).read_text()
 
 
 def record(number: int, **fields) -> dict:

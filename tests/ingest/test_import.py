@@ -8,30 +8,15 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pqmeter_ingest.files import table
 from pqmeter_ingest.files.importer import import_file
 from pqmeter_ingest.files.options import FileError, ImportOptions, TooLargeError
 from pqmeter_ingest.pseudonyms import pseudonym
+from pqmeter_ingest.tables import sheet
 from pqmeter_store.dead_letters import count_dead_letters, latest_dead_letters
-from pqmeter_store.pages import record_pages
 from tests.ingest.lines import line, lines, stored
 
 CLEAN = "arm,handshake_ms,site\nA,1.5,Köln\nB,1234.25,Köln\nA,1.5,Köln\nB,2,Oslo\n"
 CLEAN_ROWS = [("A", 1500), ("B", 1234250), ("A", 1500), ("B", 2000)]
-
-
-@pytest.fixture
-def load(shared_store, tmp_path, experiment):
-    """Imports content into this test's experiment. Gives the result and all of its records."""
-
-    def run(content, **options):
-        path = tmp_path / "input"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        stated = ImportOptions(**{"experiment": experiment} | options)
-        imported = import_file(shared_store, path, stated, source=experiment)
-        return imported, pl.concat(record_pages(shared_store.engine, stated.experiment))
-
-    return run
 
 
 def timings(records, *others):
@@ -93,7 +78,7 @@ def test_a_file_saved_another_way_has_the_same_records_and_counts_once(load, sav
 
 def test_ids_do_not_depend_on_the_size_of_chunks(load, monkeypatch):
     _, whole = load(CLEAN)
-    monkeypatch.setattr(table, "CHUNK_ROWS", 1)
+    monkeypatch.setattr(sheet, "CHUNK_ROWS", 1)
     assert load(CLEAN)[1].equals(whole)
 
 
@@ -338,10 +323,10 @@ _OPTIONS = st.sampled_from(
     suppress_health_check=list(HealthCheck),
 )
 @given(_TABLES | st.binary(max_size=40), _OPTIONS)
-def test_any_file_is_imported_or_refused_without_a_traceback(load, content, options):
+def test_any_file_is_imported_or_refused_without_a_traceback(load, experiment, content, options):
     try:
         imported, records = load(content, **options)
     except FileError as error:
-        assert str(error)
+        assert str(error).startswith(f"{experiment}: ") or "--" in str(error)
     else:
         assert 0 < imported.receipt.accepted <= records.height

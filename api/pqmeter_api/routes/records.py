@@ -17,7 +17,7 @@ from pqmeter_api.problems import documented
 from pqmeter_api.settings import CurrentStore
 from pqmeter_ingest.export import ExportFormat, encode_records
 from pqmeter_ingest.files.importer import Imported, import_file
-from pqmeter_ingest.files.options import DecimalMark, ImportOptions, Layout, Unit
+from pqmeter_ingest.files.options import DecimalMark, ImportOptions, Layout, Tool, Unit
 from pqmeter_ingest.intake import Receipt, store_lines
 from pqmeter_store.pages import record_pages
 
@@ -53,6 +53,7 @@ class ImportQuery(BaseModel):
     row_label: str | None = None
     decimal: DecimalMark | None = None
     time_format: str | None = None
+    tool: Tool | None = Field(None, alias="from", description="What wrote the file.")
 
 
 @router.post(
@@ -83,7 +84,7 @@ async def add_file(
     store: CurrentStore,
     lanes: CurrentLanes,
 ) -> Imported:
-    """Import the CSV, TSV, JSON lines or Parquet file that is the body: all of it, or nothing."""
+    """Import the table, log or capture that is the body: all of it, or nothing."""
     stated = query.model_dump(exclude={"name", "map", "set"})
     options = ImportOptions(**stated, map=tuple(query.map), set=tuple(query.set))
 

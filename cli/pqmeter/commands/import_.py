@@ -12,7 +12,7 @@ import click
 from pqmeter.backend import Backend, backend_options, connect
 from pqmeter.receipts import echo_refusals
 from pqmeter.status_line import status_line
-from pqmeter_ingest.files.options import DecimalMark, FileError, ImportOptions, Layout, Unit
+from pqmeter_ingest.files.options import DecimalMark, FileError, ImportOptions, Layout, Tool, Unit
 from pqmeter_reports.render.terminal import printable
 
 
@@ -59,6 +59,12 @@ def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
 )
 @click.option("--experiment", metavar="NAME", help="Store the rows under this name.")
+@click.option(
+    "--from",
+    "tool",
+    type=click.Choice(get_args(Tool)),
+    help="What wrote the file, where that is not recognised.",
+)
 @click.option("--map", multiple=True, metavar="FIELD=COLUMN", help="Take a field from a column.")
 @click.option("--set", multiple=True, metavar="FIELD=VALUE", help="Give every row this value.")
 @click.option(
@@ -83,14 +89,16 @@ def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -
 @click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M', if not ISO 8601.")
 @backend_options
 def command(files: tuple[str, ...], store: str, server: str | None, **stated: Any) -> None:
-    """Load records, or a table of timings: CSV, TSV, JSON lines or Parquet, plain or gzipped.
+    """Load records, a capture, a server's log, a tool's output, or any table of timings.
 
-    A FILE of - is standard input. Importing a file twice counts it once. Bad rows go to the dead
-    letters and make the exit status 1.
+    A table may be CSV, TSV, JSON or Parquet, and any file may be gzipped. A FILE of - is standard
+    input. Importing a file twice counts it once. Bad rows go to the dead letters and make the exit
+    status 1.
 
     \b
     Examples:
       pqmeter import records.jsonl
+      pqmeter import edge.pcapng haproxy.log --experiment users
       pqmeter import times.csv --experiment lab --map arm=kex --map handshake=time --unit ms
       pqmeter import times.csv --experiment lab --layout wide --unit ms
     """

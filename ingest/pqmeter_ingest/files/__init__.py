@@ -1,1 +1,1 @@
-"""File import: unpack, read as a table, map columns to fields, convert, and store at once."""
+"""Importing a file: its options, its unpacking, and the choice of a reader."""

@@ -1,7 +1,7 @@
 """What the user says about a file, and the error for a file that cannot be imported."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,10 @@ from pqmeter_store.record import EXPERIMENT_PATTERN, RESERVED_EXPERIMENTS
 Layout = Literal["long", "wide", "rows"]
 Unit = Literal["s", "ms", "us", "ns"]
 DecimalMark = Literal["point", "comma"]
+Tool = Literal["pcap", "nginx", "haproxy", "envoy", "alb", "har", "k6", "jmeter", "curl"]
+
+Progress = Callable[[str, int], None]
+"""Told the present step, and how many rows it has handled so far."""
 
 
 class FileError(Exception):
@@ -33,6 +37,8 @@ class ImportOptions:
     row_label: str | None = None
     decimal: DecimalMark | None = None
     time_format: str | None = None
+    tool: Tool | None = None
+    """`--from`: what wrote the file. Without it, a known tool's output is recognised."""
 
     def __post_init__(self) -> None:
         name = self.experiment
@@ -48,6 +54,8 @@ class ImportOptions:
                 "--layout rows and --row-label NAME go together: NAME says what the first cell "
                 "of each row is, such as loss or arm"
             )
+        if self.tool and self.layout != "long":
+            raise FileError(f"--from {self.tool} knows the file's layout; drop --layout")
         assignments(self.map, flag="--map")
         assignments(self.set, flag="--set")
 

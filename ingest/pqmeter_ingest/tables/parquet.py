@@ -1,4 +1,4 @@
-"""Reads Parquet into a table."""
+"""Reads Parquet into a sheet."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pqmeter_ingest.files.options import FileError, TooLargeError
-from pqmeter_ingest.files.table import Table, key
+from pqmeter_ingest.tables.sheet import Sheet, key
 
 
 def _as_text(column: pl.Series) -> pl.Series:
@@ -21,15 +21,15 @@ def _as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def read_parquet(path: Path, table: Table, *, max_bytes: int | None) -> None:
-    """Fill the table from a Parquet file. A row's number stands in for its line."""
-    table.format = "Parquet"
+def read_parquet(path: Path, sheet: Sheet, *, max_bytes: int | None) -> None:
+    """Fill the sheet from a Parquet file. A row's number stands in for its line."""
+    sheet.format = "Parquet"
     size = 0
     try:
         with pq.ParquetFile(path) as file:
             for name in file.schema_arrow.names:
-                table.add_column(name)
-            for batch in file.iter_batches(table.chunk_rows):
+                sheet.add_column(name)
+            for batch in file.iter_batches(sheet.chunk_rows):
                 size += batch.nbytes
                 if max_bytes is not None and size > max_bytes:
                     raise TooLargeError(
@@ -39,8 +39,8 @@ def read_parquet(path: Path, table: Table, *, max_bytes: int | None) -> None:
                     _as_text(pl.Series(cells)).alias(key(number))
                     for number, cells in enumerate(batch.columns)
                 ]
-                first = table.height + 1
+                first = sheet.height + 1
                 lines = pl.int_range(first, first + batch.num_rows, eager=True).alias("line")
-                table.add_chunk(pl.DataFrame([lines, *columns]))
+                sheet.add_chunk(pl.DataFrame([lines, *columns]))
     except (pa.ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
         raise FileError(f"the Parquet file is damaged or cut short ({error})") from error

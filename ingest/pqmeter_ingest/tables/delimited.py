@@ -1,4 +1,4 @@
-"""Reads CSV and its relatives into a table."""
+"""Reads CSV and its relatives into a sheet."""
 
 import csv
 import re
@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from pqmeter_ingest.files.dialect import (
+from pqmeter_ingest.files.options import FileError, TooLargeError
+from pqmeter_ingest.files.unpack import is_utf8
+from pqmeter_ingest.strict_json import shown
+from pqmeter_ingest.tables.dialect import (
     DELIMITERS,
     Dialect,
     Row,
@@ -15,10 +18,8 @@ from pqmeter_ingest.files.dialect import (
     find_series_delimiter,
     is_number,
 )
-from pqmeter_ingest.files.options import FileError, TooLargeError
-from pqmeter_ingest.files.table import CHUNK_ROWS, Table
-from pqmeter_ingest.files.unpack import is_utf8
-from pqmeter_ingest.strict_json import shown
+from pqmeter_ingest.tables.sheet import CHUNK_ROWS, Sheet
+from pqmeter_ingest.tables.summaries import refuse_summaries
 
 MAX_ROW_CHARACTERS = 16 * 1024 * 1024
 SERIES_COLUMNS = ("condition", "sample", "position")
@@ -32,15 +33,15 @@ _RULE = re.compile(r"[-=+:|\s]{3,}")
 _NO_NUMBERS = "no row of numbers was found; import reads CSV, TSV, JSON lines and Parquet"
 
 
-def text_encoding(path: Path, table: Table) -> str:
+def text_encoding(path: Path, sheet: Sheet) -> str:
     """UTF-8, or else what Windows uses in the West."""
     if is_utf8(path):
         return "utf-8-sig"
-    table.notes.append("The file is not UTF-8, so it was read as Windows-1252.")
+    sheet.notes.append("The file is not UTF-8, so it was read as Windows-1252.")
     return "cp1252"
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def lines_of(path: Path, encoding: str) -> Iterator[str]:
     with path.open(encoding=encoding, errors="replace", newline="") as file:
         while line := file.readline(MAX_ROW_CHARACTERS):
             if len(line) == MAX_ROW_CHARACTERS:
@@ -49,12 +50,12 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _sample(path: Path, encoding: str) -> list[str]:
-    return [line[:_SAMPLE_CHARACTERS] for line in islice(_lines(path, encoding), _SAMPLE_LINES)]
+    return [line[:_SAMPLE_CHARACTERS] for line in islice(lines_of(path, encoding), _SAMPLE_LINES)]
 
 
 def _numbered_rows(path: Path, encoding: str, delimiter: str) -> Iterator[tuple[int, Row]]:
     reader = csv.reader(
-        _lines(path, encoding), delimiter=delimiter, skipinitialspace=True, strict=True
+        lines_of(path, encoding), delimiter=delimiter, skipinitialspace=True, strict=True
     )
     line = 1
     try:
@@ -67,16 +68,16 @@ def _numbered_rows(path: Path, encoding: str, delimiter: str) -> Iterator[tuple[
         ) from error
 
 
-def _describe(table: Table, delimiter: str) -> None:
-    table.delimiter = delimiter
+def _describe(sheet: Sheet, delimiter: str) -> None:
+    sheet.delimiter = delimiter
     separator = DELIMITERS.get(delimiter)
-    table.format = f"a table separated by {separator}" if separator else "a single column"
+    sheet.format = f"a table separated by {separator}" if separator else "a single column"
 
 
-def _note_skipped(table: Table, lines: list[int]) -> None:
+def _note_skipped(sheet: Sheet, lines: list[int]) -> None:
     if lines:
         listed = ", ".join(map(str, lines[:10])) + (", …" if len(lines) > 10 else "")
-        table.notes.append(f"Lines skipped as titles, comments, headers or totals: {listed}.")
+        sheet.notes.append(f"Lines skipped as titles, comments, headers or totals: {listed}.")
 
 
 def _is_comment(row: Row) -> bool:
@@ -89,9 +90,9 @@ def _is_summary(row: Row) -> bool:
 
 
 def _read_rows(
-    rows: Iterator[tuple[int, Row]], table: Table, dialect: Dialect, header: Row | None
+    rows: Iterator[tuple[int, Row]], sheet: Sheet, dialect: Dialect, header: Row | None
 ) -> list[int]:
-    width, chunk_rows = dialect.width, table.chunk_rows
+    width, chunk_rows = dialect.width, sheet.chunk_rows
     skipped: list[int] = []
     lines: list[int] = []
     kept: list[Row] = []
@@ -106,56 +107,58 @@ def _read_rows(
                 f"the row has {len(row)} cells, but the table has {width} columns; "
                 "put quotes around a cell that holds the separator"
             )
-            table.refuse(dialect.delimiter.join(row), line=line, reason=reason)
+            sheet.refuse(dialect.delimiter.join(row), line=line, reason=reason)
         else:
             if len(kept) >= chunk_rows and not _is_summary(kept[-1]):
-                table.add_rows(lines, kept)
+                sheet.add_rows(lines, kept)
                 lines, kept = [], []
             lines.append(line)
             kept.append(row if len(row) == width else (row + [""] * width)[:width])
     while len(kept) > 1 and _is_summary(kept[-1]) and not _is_summary(kept[0]):
         kept.pop()
         skipped.append(lines.pop())
-    table.add_rows(lines, kept)
+    sheet.add_rows(lines, kept)
     return skipped
 
 
-def read_columns(path: Path, table: Table, *, is_known: Callable[[str], bool]) -> None:
-    """Fill the table from a file with columns. Without a header they are named 1, 2, 3…"""
-    encoding = text_encoding(path, table)
+def read_columns(path: Path, sheet: Sheet, *, is_known: Callable[[str], bool]) -> None:
+    """Fill the sheet from a file with columns. Without a header they are named 1, 2, 3…"""
+    encoding = text_encoding(path, sheet)
     sample = _sample(path, encoding)
     dialect = find_dialect(sample, is_known=is_known)
     if dialect is None:
         first = next((line.strip() for line in sample if line.strip()), None)
         raise FileError(f"{_NO_NUMBERS}. It begins {shown(first)}" if first else "it is empty")
-    _describe(table, dialect.delimiter)
+    _describe(sheet, dialect.delimiter)
     rows = _numbered_rows(path, encoding, dialect.delimiter)
     above = list(islice(rows, dialect.first_row))
     header = None if dialect.header is None else above.pop()[1]
     for number, name in enumerate(header or [""] * dialect.width, start=1):
-        table.add_column(" ".join(name.split()) or str(number))
-    if header and table.names[0].startswith("# "):
-        table.names[0] = table.names[0].removeprefix("# ")
+        sheet.add_column(" ".join(name.split()) or str(number))
+    if header and sheet.names[0].startswith("# "):
+        sheet.names[0] = sheet.names[0].removeprefix("# ")
     titles = [line for line, row in above if filled(row)]
-    _note_skipped(table, sorted(titles + _read_rows(rows, table, dialect, header)))
+    _note_skipped(sheet, sorted(titles + _read_rows(rows, sheet, dialect, header)))
 
 
-def read_series(path: Path, table: Table) -> None:
-    """Fill the table with a row for each sample, from lines of a condition and its samples."""
-    encoding = text_encoding(path, table)
+def read_series(path: Path, sheet: Sheet) -> None:
+    """Fill the sheet with a row for each sample, from lines of a condition and its samples."""
+    encoding = text_encoding(path, sheet)
     delimiter = find_series_delimiter(_sample(path, encoding))
     if delimiter is None:
         raise FileError(_NO_NUMBERS)
-    _describe(table, delimiter)
+    _describe(sheet, delimiter)
     for name in SERIES_COLUMNS:
-        table.add_column(name)
+        sheet.add_column(name)
     skipped: list[int] = []
     lines: list[int] = []
     kept: list[Row] = []
     for line, row in _numbered_rows(path, encoding, delimiter):
         if not filled(row):
             continue
-        is_title = not (kept or table.height or any(map(is_number, row[1:])))
+        if not (kept or sheet.height):
+            refuse_summaries(row[1:], line=line)
+        is_title = not (kept or sheet.height or any(map(is_number, row[1:])))
         if is_title or filled(row[1:]) == 0 or row[0].startswith("#") or _is_summary(row):
             skipped.append(line)
             continue
@@ -164,7 +167,7 @@ def read_series(path: Path, table: Table) -> None:
                 lines.append(line)
                 kept.append([row[0], cell, str(position)])
         if len(kept) >= CHUNK_ROWS:
-            table.add_rows(lines, kept)
+            sheet.add_rows(lines, kept)
             lines, kept = [], []
-    table.add_rows(lines, kept)
-    _note_skipped(table, skipped)
+    sheet.add_rows(lines, kept)
+    _note_skipped(sheet, skipped)

@@ -1,22 +1,18 @@
 """A file's cells as text, in chunks on disk, whatever format they came in."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from pqmeter_ingest.files.options import FileError
-from pqmeter_ingest.parse import refuse
+from pqmeter_ingest.files.options import FileError, Progress
+from pqmeter_ingest.files.refusals import set_aside
 from pqmeter_store.dead_letters import DeadLetter
 
 CHUNK_CELLS = 2_000_000
 CHUNK_ROWS = 200_000
 MAX_COLUMNS = 1000
-MAX_REFUSED_ROWS = 100_000
-
-Progress = Callable[[str, int], None]
-"""Told the present step, and how many rows it has handled so far."""
 
 
 class Spool:
@@ -43,7 +39,7 @@ def key(column: int) -> str:
     return f"c{column}"
 
 
-class Table:
+class Sheet:
     """Chunks have a `line` column, and a text column `key(i)` for each of `names`."""
 
     def __init__(self, *, source: str, scratch: Path, progress: Progress) -> None:
@@ -55,7 +51,23 @@ class Table:
         self.delimiter: str | None = None
         self.notes: list[str] = []
         self.refused: list[DeadLetter] = []
+        self.tool_columns: dict[str, int] | None = None
+        """Set where a known tool's reader made the sheet: what `--map` may call its columns."""
+        self.spare: set[int] = set()
+        """Columns that are left out unless `--map` names them."""
         self._spool = Spool(scratch)
+
+    def blank(self) -> "Sheet":
+        """An empty sheet for another reading of the same file, with its notes and refusals."""
+        other = Sheet(source=self.source, scratch=self.scratch, progress=self.progress)
+        other.format, other.notes, other.refused = self.format, [*self.notes], [*self.refused]
+        return other
+
+    def column(self, name: str) -> pl.Expr:
+        """A column of a chunk, or nulls where the sheet has none of that name."""
+        return (
+            pl.col(key(self.names.index(name))) if name in self.names else pl.lit(None, pl.String)
+        )
 
     @property
     def height(self) -> int:
@@ -90,14 +102,7 @@ class Table:
 
     def refuse(self, data: str, *, line: int, reason: str) -> None:
         """Set one row aside as a dead letter."""
-        if len(self.refused) >= MAX_REFUSED_ROWS:
-            first = self.refused[0]
-            raise FileError(
-                f"more than {MAX_REFUSED_ROWS} rows are refused, first line {first.line}: "
-                f"{first.reason}"
-            )
-        encoded = data.encode(errors="replace")
-        self.refused.append(refuse(encoded, source=self.source, line=line, reason=reason))
+        set_aside(self.refused, data, source=self.source, line=line, reason=reason)
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         for chunk in self._spool:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from pqmeter_ingest.files.delimited import SERIES_COLUMNS
-from pqmeter_ingest.files.dialect import is_number
-from pqmeter_ingest.files.names import DURATIONS, field_named, field_of_column, folded, split_unit
 from pqmeter_ingest.files.options import FileError, ImportOptions, assignments
-from pqmeter_ingest.files.table import Table, key
 from pqmeter_ingest.labels import check_label_name
+from pqmeter_ingest.rules import LATER_FIELDS
 from pqmeter_ingest.strict_json import Invalid, shown
+from pqmeter_ingest.tables.delimited import SERIES_COLUMNS
+from pqmeter_ingest.tables.dialect import is_number
+from pqmeter_ingest.tables.names import DURATIONS, field_named, field_of_column, folded, split_unit
+from pqmeter_ingest.tables.sheet import Sheet, key
+from pqmeter_ingest.tables.summaries import refuse_summaries
 from pqmeter_store.record import FIELDS, MAX_LABELS
 
 LABEL = "labels."
@@ -33,6 +35,9 @@ class Mapping:
     is_export: bool = False
     """The table holds pqmeter's own records, which are kept exactly as they are."""
 
+    stated: frozenset[str] = frozenset()
+    """The fields that `--map` named."""
+
     def has(self, target: str) -> bool:
         return target in self.columns or target in self.constants
 
@@ -42,38 +47,42 @@ class Mapping:
         return {name: self.columns[name][0] for name in self.columns if name in _DURATION_FIELDS}
 
 
-def _listed(table: Table) -> str:
-    names = ", ".join(map(shown, table.names[:40])) + (", …" if len(table.names) > 40 else "")
+def _listed(sheet: Sheet) -> str:
+    names = ", ".join(map(shown, sheet.names[:40])) + (", …" if len(sheet.names) > 40 else "")
     return f"The columns are: {names}"
 
 
-def _find(name: str, table: Table) -> int | None:
+def _find(name: str, sheet: Sheet) -> int | None:
     for spelling in (str, folded):
-        found = [n for n, each in enumerate(table.names) if spelling(each) == spelling(name)]
+        found = [n for n, each in enumerate(sheet.names) if spelling(each) == spelling(name)]
         if len(found) > 1:
             raise FileError(f"two columns are named {shown(name)}; rename one")
         if found:
             return found[0]
-    return None
+    aliases = {folded(alias): number for alias, number in (sheet.tool_columns or {}).items()}
+    if folded(name) in aliases:
+        return aliases[folded(name)]
+    is_place = name.isascii() and name.isdigit() and 0 < int(name[:9]) <= len(sheet.names)
+    return int(name) - 1 if is_place else None
 
 
-def _columns(text: str, table: Table) -> tuple[int, ...]:
+def _columns(text: str, sheet: Sheet) -> tuple[int, ...]:
     numbers = []
-    for name in [text] if _find(text, table) is not None else text.split(","):
-        number = _find(name.strip(), table)
+    for name in [text] if _find(text, sheet) is not None else text.split(","):
+        number = _find(name.strip(), sheet)
         if number is None:
-            raise FileError(f"no column is named {shown(name)}. {_listed(table)}")
+            raise FileError(f"no column is named {shown(name)}. {_listed(sheet)}")
         numbers.append(number)
     return tuple(numbers)
 
 
-def _target(name: str, *, flag: str) -> str:
+def target_named(name: str, *, flag: str) -> str:
     known = field_named(name)
     if known and known.name in _RESERVED - {"origin"}:
         raise FileError(f"{flag} cannot fill {name}; to keep it as a label, call it {LABEL}{name}")
     if known:
         return known.name
-    if name.startswith(LABEL) or flag != "--map":
+    if name.startswith(LABEL) or name in LATER_FIELDS or flag != "--map":
         return LABEL + name.removeprefix(LABEL)
     fields = ", ".join(
         each.name.removesuffix("_us") for each in FIELDS if each.name not in _RESERVED
@@ -81,53 +90,58 @@ def _target(name: str, *, flag: str) -> str:
     raise FileError(f"--map names {shown(name)}, which is not {LABEL}NAME or one of: {fields}")
 
 
-def _stated(table: Table, options: ImportOptions) -> Mapping:
-    mapping = Mapping(is_export=set(map(folded, table.names)) >= _REQUIRED)
+def _stated(sheet: Sheet, options: ImportOptions) -> Mapping:
+    mapping = Mapping(is_export=set(map(folded, sheet.names)) >= _REQUIRED)
     for name, value in assignments(options.set, flag="--set").items():
-        target = _target(name, flag="--set")
+        target = target_named(name, flag="--set")
         if target in _DURATION_FIELDS:
             raise FileError(f"--set cannot fill {name}; take it from a column, with --map")
         mapping.constants[target] = value
     if options.experiment:
         mapping.constants["experiment"] = options.experiment
     for name, text in assignments(options.map, flag="--map").items():
-        target = _target(name, flag="--map")
+        target = target_named(name, flag="--map")
         if mapping.has(target):
             raise FileError(f"{name} is given twice, once by --map; keep one")
         is_samples = options.layout != "long" and target in _DURATION_FIELDS
-        mapping.columns[target] = () if is_samples and text == "*" else _columns(text, table)
+        mapping.columns[target] = () if is_samples and text == "*" else _columns(text, sheet)
         if len(mapping.columns[target]) > 1 and not (is_samples or target in ("arm", "client")):
             raise FileError(f"--map {name} takes one column; only arm and client take several")
+    mapping.stated = frozenset(mapping.columns)
     return mapping
 
 
-def _unused(mapping: Mapping, table: Table) -> list[int]:
+def _unused(mapping: Mapping, sheet: Sheet) -> list[int]:
     used = {number for numbers in mapping.columns.values() for number in numbers}
-    return [number for number in range(len(table.names)) if number not in used]
+    return [number for number in range(len(sheet.names)) if number not in used | sheet.spare]
 
 
-def _map_by_name(mapping: Mapping, table: Table) -> None:
+def _map_by_name(mapping: Mapping, sheet: Sheet) -> None:
     stated = set(mapping.columns) | set(mapping.constants)
-    for number in _unused(mapping, table):
-        known = field_of_column(table.names[number])
+    for number in _unused(mapping, sheet):
+        known = field_of_column(sheet.names[number])
         if known is None or (known.name in _RESERVED and not mapping.is_export):
             continue
         if known.name not in stated and known.name in mapping.columns:
-            first = table.names[mapping.columns[known.name][0]]
+            first = sheet.names[mapping.columns[known.name][0]]
             raise FileError(
-                f"both {shown(first)} and {shown(table.names[number])} look like "
+                f"both {shown(first)} and {shown(sheet.names[number])} look like "
                 f"{known.name}; rename one, or choose with --map"
             )
         # A stated value replaces the column. In an export, or for a client, it is not a label.
         if known.name not in stated or mapping.is_export or known.name == "client":
             mapping.columns.setdefault(known.name, (number,))
+        elif sheet.tool_columns is not None:
+            sheet.spare.add(number)
 
 
-def _label_the_rest(mapping: Mapping, table: Table, numbers: list[int]) -> None:
+def _label_the_rest(mapping: Mapping, sheet: Sheet, numbers: list[int]) -> None:
     for number in numbers:
-        target = LABEL + table.names[number].removeprefix(LABEL)
+        target = LABEL + sheet.names[number].removeprefix(LABEL)
+        if sheet.tool_columns is not None and mapping.has(target):
+            continue
         if target in mapping.columns:
-            raise FileError(f"two columns are named {shown(table.names[number])}; rename one")
+            raise FileError(f"two columns are named {shown(sheet.names[number])}; rename one")
         mapping.columns[target] = (number,)
     labels = {name for name in (*mapping.columns, *mapping.constants) if name.startswith(LABEL)}
     if len(labels) > MAX_LABELS:
@@ -142,12 +156,12 @@ def _label_the_rest(mapping: Mapping, table: Table, numbers: list[int]) -> None:
         raise FileError(f"{error}; rename it with --map {LABEL}NAME=COLUMN") from error
 
 
-def _holds_samples(table: Table, number: int, first_rows: pl.DataFrame) -> bool:
+def _holds_samples(sheet: Sheet, number: int, first_rows: pl.DataFrame) -> bool:
     cells = [cell.strip() for cell in first_rows[key(number)].drop_nulls() if cell.strip()]
     counts_rows = len(cells) > 3 and any(
         cells == [str(n) for n in range(start, start + len(cells))] for start in (0, 1)
     )
-    is_counter = counts_rows or _COUNTER.fullmatch(folded(table.names[number]))
+    is_counter = counts_rows or _COUNTER.fullmatch(folded(sheet.names[number]))
     return any(map(is_number, cells)) and not is_counter
 
 
@@ -158,23 +172,24 @@ def _take_metric(mapping: Mapping) -> tuple[str, tuple[int, ...]]:
     return metrics[0], mapping.columns.pop(metrics[0], ())
 
 
-def _wide(mapping: Mapping, table: Table) -> list[Mapping]:
+def _wide(mapping: Mapping, sheet: Sheet) -> list[Mapping]:
     metric, samples = _take_metric(mapping)
     if mapping.has("arm"):
         raise FileError("with --layout wide the columns' names are the arms; do not also give arm")
     mapping.columns[metric] = samples
-    _map_by_name(mapping, table)
+    _map_by_name(mapping, sheet)
     if not samples:
-        first_rows = next(table.chunks()).head(1000)
-        samples = tuple(n for n in _unused(mapping, table) if _holds_samples(table, n, first_rows))
-        samples = tuple(n for n in samples if split_unit(table.names[n])[1]) or samples
-    if not samples or mapping.has("arm") or all(table.names[n] == str(n + 1) for n in samples):
+        first_rows = next(sheet.chunks()).head(1000)
+        samples = tuple(n for n in _unused(mapping, sheet) if _holds_samples(sheet, n, first_rows))
+        samples = tuple(n for n in samples if split_unit(sheet.names[n])[1]) or samples
+    if not samples or mapping.has("arm") or all(sheet.names[n] == str(n + 1) for n in samples):
         raise FileError(
             "--layout wide needs a column of timings for each arm, with the arm's name above it. "
-            + _listed(table)
+            + _listed(sheet)
         )
-    _label_the_rest(mapping, table, [n for n in _unused(mapping, table) if n not in samples])
-    arms = {n: split_unit(table.names[n])[0] or table.names[n] for n in samples}
+    refuse_summaries([sheet.names[n] for n in samples])
+    _label_the_rest(mapping, sheet, [n for n in _unused(mapping, sheet) if n not in samples])
+    arms = {n: split_unit(sheet.names[n])[0] or sheet.names[n] for n in samples}
     [(commonest, count)] = Counter(arms.values()).most_common(1)
     if count > 1:
         raise FileError(f"two columns are named {shown(commonest)}; rename one")
@@ -188,18 +203,18 @@ def _wide(mapping: Mapping, table: Table) -> list[Mapping]:
     ]
 
 
-def _series(mapping: Mapping, table: Table, row_label: str) -> Mapping:
+def _series(mapping: Mapping, sheet: Sheet, row_label: str) -> Mapping:
     metric, _ = _take_metric(mapping)
-    target = _target(row_label, flag="--row-label")
+    target = target_named(row_label, flag="--row-label")
     if mapping.has(target) or target in _DURATION_FIELDS:
         raise FileError(f"--row-label cannot be {shown(row_label)}, which is filled already")
     mapping.columns[target] = (SERIES_COLUMNS.index("condition"),)
     mapping.columns[metric] = (SERIES_COLUMNS.index("sample"),)
-    _label_the_rest(mapping, table, [])
+    _label_the_rest(mapping, sheet, [])
     return mapping
 
 
-def _require_essentials(mapping: Mapping, table: Table, options: ImportOptions) -> None:
+def _require_essentials(mapping: Mapping, sheet: Sheet, options: ImportOptions) -> None:
     missing = []
     if not mapping.has("experiment"):
         missing.append("name the experiment with --experiment NAME")
@@ -210,35 +225,46 @@ def _require_essentials(mapping: Mapping, table: Table, options: ImportOptions) 
             "say which column names the arm with --map arm=COLUMN (or --set arm=NAME, or "
             "--layout wide if each arm has a column)"
         )
-    if not mapping.durations and not mapping.is_export:
+    if not (mapping.durations or mapping.is_export or "negotiated_group" in mapping.columns):
         missing.append("say which column holds the time with --map handshake=COLUMN")
     if missing:
-        columns = "" if options.layout == "rows" else f". {_listed(table)}"
+        columns = "" if options.layout == "rows" else f". {_listed(sheet)}"
         raise FileError("; ".join(missing) + columns)
 
 
-def plan(table: Table, options: ImportOptions) -> list[Mapping]:
+def plan(sheet: Sheet, options: ImportOptions) -> list[Mapping]:
     """The mappings to apply to each row: one, or in the wide layout one for each arm."""
-    mapping = _stated(table, options)
+    mapping = _stated(sheet, options)
     if options.layout == "wide":
-        mappings = _wide(mapping, table)
+        mappings = _wide(mapping, sheet)
     elif options.row_label:
-        mappings = [_series(mapping, table, options.row_label)]
+        mappings = [_series(mapping, sheet, options.row_label)]
     else:
-        if len(table.names) == 1 and not mapping.columns and not field_of_column(table.names[0]):
+        if len(sheet.names) == 1 and not mapping.columns and not field_of_column(sheet.names[0]):
             mapping.columns["handshake_us"] = (0,)
-        _map_by_name(mapping, table)
-        _label_the_rest(mapping, table, _unused(mapping, table))
+        _map_by_name(mapping, sheet)
+        _label_the_rest(mapping, sheet, _unused(mapping, sheet))
         mappings = [mapping]
-    _require_essentials(mappings[0], table, options)
+    _require_essentials(mappings[0], sheet, options)
     return mappings
 
 
-def describe(mappings: list[Mapping], table: Table) -> str:
+def later_fields(mapping: Mapping, options: ImportOptions) -> dict[str, str]:
+    """The label that holds each of the later fields, unless the user called it `labels.NAME`."""
+    stated = assignments(options.set, flag="--set") | assignments(options.map, flag="--map")
+    return {
+        name: target
+        for target in mapping.columns | mapping.constants
+        if target.startswith(LABEL) and target not in stated
+        if (name := folded(target.removeprefix(LABEL))) in LATER_FIELDS
+    }
+
+
+def describe(mappings: list[Mapping], sheet: Sheet) -> str:
     """One sentence that says where each column went."""
     sources: dict[str, dict[str, None]] = {}
     for mapping in mappings:
         for target, numbers in mapping.columns.items():
             name = "labels" if target.startswith(LABEL) else target.removesuffix("_us")
-            sources.setdefault(name, {}).update({shown(table.names[n]): None for n in numbers})
+            sources.setdefault(name, {}).update({shown(sheet.names[n]): None for n in numbers})
     return "; ".join(f"{name} from {', '.join(columns)}" for name, columns in sources.items())

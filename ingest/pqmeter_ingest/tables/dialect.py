@@ -1,7 +1,7 @@
 """Finds the separator and the header of a delimited file, from its first lines.
 
 `csv.Sniffer` is misled by titles and by decimal commas. Here a separator is accepted when it
-yields a table: a row of names above rows that hold numbers.
+yields a sheet: a row of names above rows that hold numbers.
 """
 
 import csv
@@ -15,8 +15,12 @@ from statistics import mode
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 _NUMBER = re.compile(
-    r"[-+]?(\d{1,3}([., '\u2019\xa0\u202f]\d{3})+|\d*)[.,]?\d+([eE][-+]?\d+)? ?\w{0,2}"
+    r"[-+]?(\d{1,3}([., '\u2019\xa0\u202f]\d{3})+|\d*)[.,]?\d+([eE][-+]?\d+)?"
+    r" ?(?i:[muµμn]?s|[kmg]?b)?"
 )
+
+_NAME = re.compile(r"^[^\W\d]|^\d[Gg]$")
+_NO_VALUE = re.compile(r"n/?a|nan|null|none|inf|err(or)?|fail\w*|timed? ?out|reset|refused", re.I)
 
 Row = list[str]
 
@@ -57,6 +61,15 @@ def _is_remark(row: Row) -> bool:
     return first.endswith(":") or (first.startswith("#") and _has_number(row))
 
 
+def _names_the_columns(row: Row, below: list[Row]) -> bool:
+    """Whether a row with a number in it is a header all the same: it has words above numbers."""
+    if not below or any(len(other) != len(row) for other in below):
+        return False
+    heads = [cell.strip() for at, cell in enumerate(row) if all(is_number(r[at]) for r in below)]
+    names = [cell for cell in heads if _NAME.search(cell) and not _NO_VALUE.fullmatch(cell)]
+    return len(names) >= max(sum(map(is_number, heads)), 1)
+
+
 def _table_in(rows: list[Row], delimiter: str, is_known: Callable[[str], bool]) -> Dialect | None:
     data = [row for row in rows if _has_number(row) and not _is_remark(row)]
     if not data:
@@ -72,6 +85,11 @@ def _table_in(rows: list[Row], delimiter: str, is_known: Callable[[str], bool]) 
     numeric = [number for number in full if _has_number(rows[number])]
     if not numeric or any(cell.endswith(",") for cell in rows[numeric[-1]][:1]):
         return None
+    has_plain_header = full[0] < numeric[0] and any(map(is_known, rows[full[0]]))
+    is_below_names = numeric[0] - 1 in full or has_plain_header
+    below = [rows[number] for number in numeric[1:4]]
+    if not is_below_names and _names_the_columns(rows[numeric[0]], below):
+        numeric.pop(0)
     # One line with a number, such as "Samples,1000", may still belong to the title.
     start = next((n for n, after in pairwise(numeric) if after == n + 1), None)
     end = numeric[-1] if start is None else start

@@ -4,23 +4,25 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pqmeter_ingest.files.numbers import microseconds, number
 from pqmeter_ingest.files.options import DecimalMark, Unit
 from pqmeter_ingest.rules import TIME_FORMAT
+from pqmeter_ingest.tables.numbers import microseconds, number
 from pqmeter_store.record import MAX_COUNT, OUTCOMES, Field
 
 # What R, pandas and databases write for a missing value.
-_MISSING = ["NA", "NaN", "nan", "null", "NULL", "None", "<NA>", "\\N"]
-_FLAGS = {
+MISSING = ["NA", "NaN", "nan", "null", "NULL", "None", "<NA>", "\\N"]
+FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"), False),
 }
 # 0 and 1 are left out: 0 is a success as an exit status, and a failure as a flag.
-_OUTCOMES = {
+OUTCOME_WORDS = {
     **{outcome: outcome for outcome in OUTCOMES},
     **dict.fromkeys(("success", "successful", "succeeded", "pass", "passed"), "ok"),
     **dict.fromkeys(("fail", "failed", "failure", "error"), "other"),
     "timed out": "timeout",
+    "true": "ok",
+    "false": "other",
 }
 
 
@@ -46,7 +48,7 @@ def trimmed(cell: pl.Expr) -> pl.Expr:
     return cell.str.strip_chars().replace("", None)
 
 
-def _time(text: pl.Expr, time_format: str | None) -> pl.Expr:
+def read_time(text: pl.Expr, time_format: str | None) -> pl.Expr:
     def read(cells: pl.Expr, pattern: str) -> pl.Expr:
         return cells.str.to_datetime(pattern, time_unit="us", time_zone="UTC", strict=False)
 
@@ -77,7 +79,7 @@ def read_cell(field: Field, cell: pl.Expr, spelling: Spelling, unit: Unit | None
     """Read a cell, which is trimmed already, in the type that a draft record has."""
     if field.kind in ("text", "uuid", "labels") and not field.choices:
         return Reading(cell, cell, "text")
-    text = pl.when(~cell.is_in(_MISSING)).then(cell)
+    text = pl.when(~cell.is_in(MISSING)).then(cell)
     word = text.str.to_lowercase()
     match field.kind:
         case "duration":
@@ -91,13 +93,13 @@ def read_cell(field: Field, cell: pl.Expr, spelling: Spelling, unit: Unit | None
             value = pl.when(is_count).then(amount).cast(pl.UInt32, strict=False)
             return Reading(text, value, f"a whole number from 0 to {MAX_COUNT}")
         case "flag":
-            value = word.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+            value = word.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
             return Reading(text, value, "true or false")
         case "time":
-            value = _time(text, spelling.time_format).dt.to_string(TIME_FORMAT)
+            value = read_time(text, spelling.time_format).dt.to_string(TIME_FORMAT)
             example = "--time-format '%d/%m/%Y %H:%M:%S'"
             return Reading(text, value, f"a time like 2030-01-31 12:00:00; add, say, {example}")
         case _:
-            words = _OUTCOMES if field.name == "outcome" else {c: c for c in field.choices}
+            words = OUTCOME_WORDS if field.name == "outcome" else {c: c for c in field.choices}
             value = word.replace_strict(words, default=None, return_dtype=pl.String)
             return Reading(text, value, f"one of: {', '.join(map(str, field.choices))}")

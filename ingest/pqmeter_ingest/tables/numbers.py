@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import polars as pl
 
-from pqmeter_ingest.files.names import UNITS
 from pqmeter_ingest.files.options import DecimalMark, FileError, Unit
-from pqmeter_ingest.files.table import Table, key
 from pqmeter_ingest.strict_json import shown
+from pqmeter_ingest.tables.names import UNITS
+from pqmeter_ingest.tables.sheet import Sheet, key
 
 _MICROSECONDS: dict[Unit, float] = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _UNIT = rf"(?i)\s*({'|'.join(UNITS)})$"
@@ -52,13 +52,13 @@ def microseconds(text: pl.Expr, mark: DecimalMark, unit: Unit | None) -> pl.Expr
     return (number(_without_unit(text), mark) * scale).round(3)
 
 
-def find_decimal_mark(table: Table, columns: Collection[int]) -> DecimalMark:
+def find_decimal_mark(sheet: Sheet, columns: Collection[int]) -> DecimalMark:
     """The mark that the numbers in these columns prove, or else the one that the format implies."""
     text = _without_unit(pl.col("value").str.strip_chars())
     point, comma = (text.str.contains(_pattern(mark)) for mark in _MARKS)
     points = commas = whole_hundreds = 0
     doubtful: dict[str, tuple[int, str]] = {}
-    for chunk in table.chunks():
+    for chunk in sheet.chunks():
         cells = chunk.unpivot([key(each) for each in columns], index="line").select(
             "line", text=text, point=point & ~comma, comma=comma & ~point
         )
@@ -74,7 +74,7 @@ def find_decimal_mark(table: Table, columns: Collection[int]) -> DecimalMark:
         return "point" if points > commas else "comma"
     # Semicolons separate cells where the comma is the decimal mark. But 987 beside 1,234 looks
     # like a thousands separator, whichever the mark.
-    semicolons = table.delimiter == ";"
+    semicolons = sheet.delimiter == ";"
     if len(doubtful) == 1 and semicolons and not whole_hundreds:
         return "comma" if "," in doubtful else "point"
     if "," in doubtful or (doubtful and semicolons):

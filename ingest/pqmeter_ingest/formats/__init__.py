@@ -1,0 +1,1 @@
+"""The output of known tools, with a file for each tool."""

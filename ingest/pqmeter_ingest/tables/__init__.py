@@ -1,0 +1,1 @@
+"""Anyone's spreadsheet: finds its header, its columns and its numbers, or asks."""
