@@ -8,7 +8,7 @@ from fastapi_offline import FastAPIOffline
 from pqmeter_api.access import authorise
 from pqmeter_api.lanes import Lanes, report_turn
 from pqmeter_api.problems import answer_with_problems, documented
-from pqmeter_api.routes import health, operations, records, reports
+from pqmeter_api.routes import adoption, health, operations, records, reports
 from pqmeter_api.settings import Settings
 from pqmeter_store.store import Store
 
@@ -28,6 +28,7 @@ def create_app(store: Store, settings: Settings | None = None) -> FastAPI:
     app.state.settings = settings or Settings()
     answer_with_problems(app)
     app.include_router(reports.router, dependencies=[Depends(report_turn)])
+    app.include_router(adoption.router, dependencies=[Depends(report_turn)])
     app.include_router(records.router)
     app.include_router(operations.router)
     app.include_router(health.router)

@@ -14,13 +14,13 @@ import click
 
 from pqmeter.backend_http import HttpBackend
 from pqmeter.backend_local import LocalBackend
+from pqmeter_analysis.model.adoption import Adoption, AdoptionOptions
 from pqmeter_analysis.model.experiment import Experiment
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_ingest.export import ExportFormat
 from pqmeter_ingest.files.importer import Imported
-from pqmeter_ingest.files.options import ImportOptions
-from pqmeter_ingest.files.table import Progress
+from pqmeter_ingest.files.options import ImportOptions, Progress
 from pqmeter_ingest.intake import Receipt
 from pqmeter_store.dead_letters import DeadLetter
 from pqmeter_store.embedded import is_owned
@@ -37,6 +37,8 @@ class Backend(Protocol):
     def experiments(self) -> list[Experiment]: ...
 
     def report(self, experiment: str, options: ReportOptions) -> Report: ...
+
+    def adoption(self, experiment: str, options: AdoptionOptions) -> Adoption: ...
 
     def store_lines(self, data: bytes, *, source: str, first_line: int = 1) -> Receipt: ...
 

@@ -1,5 +1,6 @@
 """The commands' backend, on a pqmeter server."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -10,6 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter
 
+from pqmeter_analysis.model.adoption import Adoption, AdoptionOptions
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.experiment import Experiment
 from pqmeter_analysis.model.options import ReportOptions
@@ -18,8 +20,7 @@ from pqmeter_api.models import DeadLetters
 from pqmeter_api.tokens import CLIENT_VARIABLE, READ_VARIABLE, WRITE_VARIABLE, tokens_in
 from pqmeter_ingest.export import ExportFormat
 from pqmeter_ingest.files.importer import Imported
-from pqmeter_ingest.files.options import FileError, ImportOptions
-from pqmeter_ingest.files.table import Progress
+from pqmeter_ingest.files.options import FileError, ImportOptions, Progress
 from pqmeter_ingest.files.unpack import blocks_of
 from pqmeter_ingest.intake import Receipt
 from pqmeter_store.dead_letters import DeadLetter
@@ -27,14 +28,34 @@ from pqmeter_store.engine import StoreError
 from pqmeter_store.vantages import Vantage
 
 
+def _without_secrets(url: str) -> str:
+    """A URL as a message may show it: without a user, a password or a query."""
+    return re.sub(r"^(\w+://)?.*@|[?#].*", r"\1", url, flags=re.DOTALL)
+
+
+def _authorisation(method: str) -> dict[bytes, bytes]:
+    servers_own = READ_VARIABLE if method == "GET" else WRITE_VARIABLE
+    for variable in (CLIENT_VARIABLE, servers_own):
+        for token in tokens_in(variable):
+            if not token.isprintable():
+                raise StoreError(
+                    f"the token in {variable} has a line break or a control character; remove it"
+                )
+            return {b"Authorization": b"Bearer " + token.encode()}
+    return {}
+
+
 class HttpBackend:
     def __init__(self, url: str, *, use_proxies: bool = True) -> None:
-        self._url = url
+        self._url = _without_secrets(url)
         timeout = httpx.Timeout(3600, connect=10)
         try:
             self._client = httpx.Client(base_url=url, timeout=timeout, trust_env=use_proxies)
-        except httpx.InvalidURL as error:
-            raise StoreError(f"{url} is not a server's URL: {error}") from error
+        except (httpx.InvalidURL, UnicodeError):
+            # The library's message quotes parts of the URL, and one may be the password.
+            raise StoreError(
+                f"{self._url} is not a server's URL; write it like https://HOST:PORT"
+            ) from None
 
     def __enter__(self) -> Self:
         return self
@@ -53,6 +74,11 @@ class HttpBackend:
         )
         return Report.model_validate_json(reply.content)
 
+    def adoption(self, experiment: str, options: AdoptionOptions) -> Adoption:
+        path = f"/v1/experiments/{quote(experiment, safe='')}/adoption"
+        reply = self._call("GET", path, params=options.model_dump(exclude_defaults=True))
+        return Adoption.model_validate_json(reply.content)
+
     def store_lines(self, data: bytes, *, source: str, first_line: int = 1) -> Receipt:
         receipt = TypeAdapter(Receipt).validate_json(
             self._call("POST", "/v1/records", content=data).content
@@ -67,6 +93,8 @@ class HttpBackend:
         self, path: Path, options: ImportOptions, *, source: str, progress: Progress
     ) -> Imported:
         stated = {name: value for name, value in asdict(options).items() if value}
+        if options.tool:
+            stated["from"] = stated.pop("tool")
         progress("importing on the server", 0)
         try:
             reply = self._call(
@@ -101,9 +129,7 @@ class HttpBackend:
 
     @contextmanager
     def _reply(self, method: str, path: str, **arguments: Any) -> Iterator[httpx.Response]:
-        servers_own = READ_VARIABLE if method == "GET" else WRITE_VARIABLE
-        tokens = tokens_in(CLIENT_VARIABLE) or tokens_in(servers_own)
-        headers = {b"Authorization": b"Bearer " + tokens[0].encode()} if tokens else {}
+        headers = _authorisation(method)
         try:
             with self._client.stream(method, path, headers=headers, **arguments) as reply:
                 if not reply.is_success:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from pqmeter_analysis.model.adoption import Adoption, AdoptionOptions
 from pqmeter_analysis.model.experiment import Experiment
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_ingest.export import ExportFormat, encode_records
 from pqmeter_ingest.files.importer import Imported, import_file
-from pqmeter_ingest.files.options import ImportOptions
-from pqmeter_ingest.files.table import Progress
+from pqmeter_ingest.files.options import ImportOptions, Progress
 from pqmeter_ingest.intake import Receipt, replay_dead_letters, store_lines
+from pqmeter_reports.adoption.making import make_adoption
 from pqmeter_reports.making import make_report
 from pqmeter_store.dead_letters import DeadLetter, count_dead_letters, latest_dead_letters
 from pqmeter_store.experiments import list_experiments
@@ -28,6 +29,9 @@ class LocalBackend:
 
     def report(self, experiment: str, options: ReportOptions) -> Report:
         return make_report(self._store.engine, experiment, options)
+
+    def adoption(self, experiment: str, options: AdoptionOptions) -> Adoption:
+        return make_adoption(self._store.engine, experiment, options)
 
     def store_lines(self, data: bytes, *, source: str, first_line: int = 1) -> Receipt:
         return store_lines(self._store, data, source=source, first_line=first_line)

@@ -32,11 +32,18 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (ReportError, ProgramUsageError) as error:
-            raise click.UsageError(str(error)) from error
+            raise click.UsageError(_shown(error)) from error
         except BrokenPipeError:
             raise  # Click ends quietly.
         except (StoreError, FileError, ConsumerError, ProgramError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(_shown(error)) from error
+
+
+def _shown(error: Exception) -> str:
+    """A message may quote a record's text, which must not steer the terminal."""
+    from pqmeter_reports.render.terminal import printable
+
+    return "\n".join(map(printable, str(error).split("\n")))
 
 
 def _modules() -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""The share of connections that is post-quantum: made from a store, and rendered."""

@@ -1,0 +1,118 @@
+"""Adoption as text, JSON, CSV and HTML."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from pqmeter_analysis.model.adoption import Adoption, SegmentShare, Share
+from pqmeter_analysis.wording.figures import percent
+from pqmeter_analysis.wording.spreadsheet import guarded
+from pqmeter_reports.render import Format
+from pqmeter_reports.render.terminal import printable
+from pqmeter_reports.render.text import aligned, wrapped
+
+_KINDS = {"post_quantum": "post-quantum", "classical": "classical", "unknown": "unknown"}
+_CHARTED_SEGMENTS = 6
+_TEMPLATES = Environment(
+    loader=ChoiceLoader(
+        [PackageLoader(f"pqmeter_reports.{each}") for each in ("adoption", "render")]
+    ),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class _Listing:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    left: int = 1
+
+
+def _name(segment: SegmentShare) -> str:
+    values = (
+        f"{name}={'null' if text is None else text}" for name, text in segment.segment.items()
+    )
+    return ", ".join(values) or "all"
+
+
+def _cells(share: Share) -> list[str]:
+    known = share.post_quantum_share
+    return [f"{share.connections:,}", "unknown" if known is None else percent(known)]
+
+
+def _listings(adoption: Adoption) -> Iterator[_Listing]:
+    whole, *parts = adoption.segments
+    figures = ["connections", "post-quantum"]
+    groups = [
+        [
+            each.group or "not recorded",
+            _KINDS[each.kind],
+            f"{each.connections:,}",
+            percent(each.share),
+        ]
+        for each in whole.groups
+    ]
+    yield _Listing("Groups", ["group", "kind", "connections", "share"], groups, left=2)
+    yield _Listing("Segments", ["segment", *figures], [[_name(s), *_cells(s)] for s in parts])
+    holdouts = [
+        [f"{each.field}={each.value}", *_cells(each), percent(each.share_of_classical)]
+        for each in adoption.still_classical
+    ]
+    yield _Listing("Who is still classical", ["who", *figures, "of all classical"], holdouts)
+    pattern = "%Y-%m-%d" if adoption.period_seconds >= 86_400 else "%Y-%m-%d %H:%M"
+    periods = [[f"{each.start:{pattern}}", *_cells(each)] for each in whole.periods]
+    yield _Listing("Over time", ["from, UTC", *figures], periods if len(periods) > 1 else [])
+
+
+def _text(adoption: Adoption) -> str:
+    blocks = [wrapped(adoption.answer)]
+    blocks += [
+        "\n  ".join([each.title, *aligned(each.header, each.rows, left=each.left)])
+        for each in _listings(adoption)
+        if each.rows
+    ]
+    if adoption.warnings:
+        blocks.append(
+            "\n".join(["Warnings", *(wrapped(each, "  - ") for each in adoption.warnings)])
+        )
+    return "\n\n".join(blocks) + "\n"
+
+
+def _csv(adoption: Adoption) -> str:
+    """A row for each segment as a whole, with no period, and then one for each of its periods."""
+    rows = [
+        (printable(_name(segment)), start, share.connections, share.post_quantum_share)
+        for segment in adoption.segments
+        for start, share in [
+            (None, segment),
+            *((f"{each.start:%Y-%m-%dT%H:%M:%SZ}", each) for each in segment.periods),
+        ]
+    ]
+    schema = {"segment": str, "period": str, "connections": int, "post_quantum_share": float}
+    frame = pl.DataFrame(rows, schema=schema, orient="row")
+    return frame.with_columns(guarded(pl.col("segment"))).write_csv()
+
+
+def _html(adoption: Adoption) -> str:
+    from pqmeter_reports.adoption.chart import COLOURS, share_over_time  # Matplotlib loads slowly.
+
+    charted = adoption.segments[: 1 + _CHARTED_SEGMENTS]
+    has_chart = len(charted[0].periods) > 1
+    return _TEMPLATES.get_template("adoption.html").render(
+        adoption=adoption,
+        listings=[each for each in _listings(adoption) if each.rows],
+        chart=base64.b64encode(share_over_time(charted)).decode() if has_chart else None,
+        legend=zip(map(_name, charted), COLOURS, strict=False),
+    )
+
+
+def render_adoption(adoption: Adoption, form: Format) -> str:
+    if form == "json":
+        return adoption.model_dump_json(indent=2) + "\n"
+    return {"text": _text, "csv": _csv, "html": _html}[form](adoption)
