@@ -22,6 +22,10 @@ class Arm:
         return bool(_HISTORICAL.search(self.offer))
 
     @property
+    def is_quic(self) -> bool:
+        return "transport=quic" in self.offer.split(",")
+
+    @property
     def only_group(self) -> str | None:
         """Its group, unless it offers several."""
         several = re.search(",(share|fallback)=", self.offer)
@@ -33,7 +37,10 @@ def chain_named_by(text: str) -> str | None:
     return named[1].strip() if named else None
 
 
-def parse_arm(text: str, *, find_chain: Callable[[str | None], Chain]) -> Arm:
+def parse_arm(
+    text: str, *, find_chain: Callable[[str | None], Chain], transport: str | None
+) -> Arm:
+    """`transport` is for an arm that names none."""
     head, *options = (piece.strip() for piece in text.split(","))
     name, _, group = head.rpartition("=")
     if not group:
@@ -52,6 +59,8 @@ def parse_arm(text: str, *, find_chain: Callable[[str | None], Chain]) -> Arm:
             portable_server = True
         elif key != "chain":
             offer.append(option)
+    if transport and not any(option.startswith("transport=") for option in offer):
+        offer.append(f"transport={transport}")
     return Arm(
         name=name.strip() or text,
         offer=",".join(offer),

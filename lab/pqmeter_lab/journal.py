@@ -1,6 +1,6 @@
-"""Finished batches, on disk until their run is whole, so that an interrupted run can go on.
+"""Finished blocks, on disk until their run is whole, so that an interrupted run can go on.
 
-A batch's records keep their ids here. Storing them again after a resumption counts them once.
+A block's records keep their ids here. Storing them again after a resumption counts them once.
 """
 
 import fcntl

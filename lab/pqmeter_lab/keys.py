@@ -7,6 +7,7 @@ from typing import Any
 from pqmeter_probes.programs import ProgramUsageError
 from pqmeter_probes.quantities import (
     bits_per_second,
+    number,
     seconds,
     seconds_with_unit,
     share,
@@ -82,6 +83,7 @@ POPULATION_KEYS = {
 
 TRAFFIC_KEYS = {
     "chain": Key(str, "NAME", "A chain of the scenario, or SIGNATURE[:SIZE]."),
+    "transport": choice("tcp", "quic", help="For the arms that name none. [default: tcp]"),
     "body": Key(size_bytes, "SIZE", "The size of each reply, such as 200KiB.", ("0", "1024MiB")),
     "requests": _number(0, 10**6, "Requests on each connection. [default: 1 with a body]"),
     "request_size": Key(size_bytes, "SIZE", "Pad each request to this size.", ("128", "8000")),
@@ -94,6 +96,16 @@ TRAFFIC_KEYS = {
     "bursts": _number(1, 100, "Turns that each arm takes under load. [default: 3]", sweeps=False),
     "side": choice("client", "server", help="Who times the handshake.", sweeps=False),
 }
+
+
+def _weight(text: str) -> float:
+    weight = share(text) if "%" in text else number(text)
+    if not weight:
+        raise ValueError("must be above 0")
+    return weight
+
+
+WEIGHT = Key(_weight, "N", "This link's share of the connections.", sweeps=False)
 
 SEED = _number(0, 2**48 - 1, "Repeats the losses, delays, clients and order of arms.", sweeps=False)
 

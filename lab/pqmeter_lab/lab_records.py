@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pqmeter_lab.link import BEYOND_A_RELAY
-from pqmeter_lab.plan import Batch
+from pqmeter_lab.plan import Block
 
 Record = dict[str, Any]
 
@@ -25,10 +25,10 @@ def alias(number: int) -> str:
 
 
 def finish_record(
-    record: Record, batch: Batch, *, relayed: bool, labels: Mapping[str, str]
+    record: Record, block: Block, *, relayed: bool, labels: Mapping[str, str]
 ) -> Record:
-    client = batch.client
-    names = {alias(number): arm.name for number, arm in enumerate(batch.arms)}
+    client = block.client
+    names = {alias(number): arm.name for number, arm in enumerate(block.arms)}
     record = record | {
         "arm": names.get(record["arm"], record["arm"]),
         "baseline": client.baseline,
@@ -36,14 +36,14 @@ def finish_record(
         "client": client.name,
         "subnet": None,
         "target": _TARGET,
-        "labels": {**client.labels, **labels},
+        "labels": {**record["labels"], **client.labels, **labels},
     }
     if relayed:
         _correct_for_relay(record, client.link.rtt)
     # With no body, the last byte is the handshake's own.
     no_body = client.traffic.body == 0 and not client.traffic.requests
     if no_body and record["side"] == "client" and record["handshake_us"] is not None:
-        record["ttlb_us"] = round(record["connect_us"] + record["handshake_us"], 3)
+        record["ttlb_us"] = round((record["connect_us"] or 0) + record["handshake_us"], 3)
     return record
 
 

@@ -1,4 +1,4 @@
-"""Cuts a scenario into batches, and decides which of them may run side by side."""
+"""Cuts a scenario into blocks, and decides which of them may run side by side."""
 
 import math
 import os
@@ -14,7 +14,7 @@ MOST_JOBS = 64
 _BATCH_S = 10
 _SPREAD = 10
 _LEAST_ROUNDS_TO_SPREAD = 20
-# An arm's first connection in a batch has no session to resume.
+# An arm's first connection in a block has no session to resume.
 _LEAST_ROUNDS_TO_RESUME = 50
 _START_S = 0.25
 _START_CPU_S = 0.07
@@ -23,8 +23,11 @@ _BUSY_SHARE = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
-    """Shuffled rounds of arms over a link of their own. It is kept whole, or not at all."""
+class Block:
+    """Shuffled rounds of arms over a link of their own, as in a randomised block design.
+
+    It is kept whole, or not at all.
+    """
 
     number: int
     client: Client
@@ -39,9 +42,9 @@ class Batch:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`cores` is how much of the processors the batch takes: infinite for a load test."""
+    """`cores` is how much of the processors the block takes: infinite for a load test."""
 
-    batch: Batch
+    block: Block
     seconds: float
     cores: float
 
@@ -50,7 +53,7 @@ def core_allowance() -> float:
     return _BUSY_SHARE * len(os.sched_getaffinity(0))
 
 
-def batches_of(scenario: Scenario) -> list[Batch]:
+def blocks_of(scenario: Scenario) -> list[Block]:
     """The same on every machine. They are shuffled, so that drift cannot favour a condition."""
     pieces = []
     for client in scenario.clients:
@@ -58,7 +61,7 @@ def batches_of(scenario: Scenario) -> list[Batch]:
         pieces += [(chance.random(), chance.getrandbits(48), client, *cut) for cut in _cut(client)]
     pieces.sort(key=lambda piece: piece[0])
     return [
-        Batch(number=number, client=client, arms=arms, rounds=rounds, seed=seed)
+        Block(number=number, client=client, arms=arms, rounds=rounds, seed=seed)
         for number, (_, seed, client, arms, rounds) in enumerate(pieces)
     ]
 
@@ -81,16 +84,16 @@ def _shares(total: int, ways: int) -> list[int]:
     return [len(range(way, total, ways)) for way in range(min(ways, total))]
 
 
-def job_of(batch: Batch, costs: Mapping[Arm, Cost]) -> Job:
-    client = batch.client
-    busy = batch.rounds * sum(connection_cpu_s(client, costs[arm]) for arm in batch.arms)
-    length = batch.rounds * sum(connection_s(client, costs[arm]) for arm in batch.arms)
+def job_of(block: Block, costs: Mapping[Arm, Cost]) -> Job:
+    client = block.client
+    busy = block.rounds * sum(connection_cpu_s(client, costs[arm]) for arm in block.arms)
+    length = block.rounds * sum(connection_s(client, costs[arm]) for arm in block.arms)
     if at_once := client.traffic.concurrency:
         return Job(
-            batch=batch, seconds=_START_S + max(length / at_once, busy / 1.5), cores=math.inf
+            block=block, seconds=_START_S + max(length / at_once, busy / 1.5), cores=math.inf
         )
     length += _START_S
-    return Job(batch=batch, seconds=length, cores=(busy + _START_CPU_S) / length)
+    return Job(block=block, seconds=length, cores=(busy + _START_CPU_S) / length)
 
 
 def next_job(waiting: Sequence[Job], running: Sequence[Job], *, most: int) -> Job | None:

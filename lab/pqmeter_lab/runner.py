@@ -1,4 +1,4 @@
-"""Runs a scenario: sets up the rig, tries each arm, then measures the batches side by side."""
+"""Runs a scenario: sets up the rig, tries each arm, then measures the blocks side by side."""
 
 import re
 import sys
@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqmeter_lab.arms import Arm
-from pqmeter_lab.batch import Measured, Rig, measure
+from pqmeter_lab.block import Measured, Rig, measure
 from pqmeter_lab.forecast import Cost
 from pqmeter_lab.keys import ScenarioError
 from pqmeter_lab.lab_records import alias
 from pqmeter_lab.link import Link, NoNamespacesError, open_link
-from pqmeter_lab.plan import Batch, Job, next_job
+from pqmeter_lab.plan import Block, Job, next_job
 from pqmeter_lab.scenario import Client, Scenario, Traffic
 from pqmeter_probes.programs import ProgramError, ProgramUsageError
 
@@ -61,9 +61,9 @@ def _try_link(link: Link) -> None:
 
 def _try_arm(arm: Arm, client: Client, rig: Rig) -> Cost:
     plain = replace(client, link=Link(), traffic=Traffic(max_chain=2**24))
-    batch = Batch(number=0, client=plain, arms=(arm,), rounds=_PILOT_ROUNDS, seed=0)
+    block = Block(number=0, client=plain, arms=(arm,), rounds=_PILOT_ROUNDS, seed=0)
     try:
-        records = measure(batch, rig).records
+        records = measure(block, rig).records
     except ProgramUsageError as error:
         reason = re.sub(r"pqmeter-\w+: (--groups: )?", "", str(error).splitlines()[-1])
         reason = re.sub(rf"{alias(0)}=|,sni=[\w.]+", "", reason)
@@ -81,13 +81,13 @@ def run_jobs(
     jobs: Sequence[Job], rig: Rig, *, most: int
 ) -> Generator[tuple[Job, Measured], None, None]:
     """Each job as it ends. Closing the iterator, or an error, ends those that still run."""
-    waiting = {job.batch.number: job for job in jobs}
+    waiting = {job.block.number: job for job in jobs}
     running: dict[Future[Measured], Job] = {}
     with ThreadPoolExecutor(most) as pool:
         try:
             while waiting or running:
                 while job := next_job(list(waiting.values()), list(running.values()), most=most):
-                    running[pool.submit(measure, job.batch, rig)] = waiting.pop(job.batch.number)
+                    running[pool.submit(measure, job.block, rig)] = waiting.pop(job.block.number)
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     yield running.pop(future), future.result()
         finally:

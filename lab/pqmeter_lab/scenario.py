@@ -12,9 +12,18 @@ from typing import Any
 
 from pqmeter_lab.arms import Arm, chain_named_by, parse_arm
 from pqmeter_lab.certificates import Chain
-from pqmeter_lab.keys import CHAIN_KEYS, FLAG_KEYS, LINK_KEYS, RANGE, TRAFFIC_KEYS, ScenarioError
+from pqmeter_lab.keys import (
+    CHAIN_KEYS,
+    FLAG_KEYS,
+    LINK_KEYS,
+    RANGE,
+    TRAFFIC_KEYS,
+    WEIGHT,
+    ScenarioError,
+)
+from pqmeter_lab.likeness import Likeness
 from pqmeter_lab.link import Link
-from pqmeter_lab.scenario_file import Table, read_scenario
+from pqmeter_lab.scenario_file import Settings, parse_scenario, read_scenario
 from pqmeter_probes.probe import DEFAULT_ARMS
 
 DEFAULT_COUNT = 200
@@ -77,14 +86,25 @@ class Scenario:
 def load_scenario(
     source: str | None,
     *,
-    flags: Table | None = None,
+    flags: Settings | None = None,
     quick: bool = False,
     parts: Sequence[str] = (),
     experiment: str | None = None,
+    like: Likeness | None = None,
 ) -> Scenario:
-    """A file or a built-in scenario, with `flags` laid over it, or the flags alone."""
-    top = read_scenario(source) if source else {}
-    tables: dict[str | None, Table] = top.get("parts") or {None: {}}
+    """A file or a built-in scenario, with `flags` laid over it, or the flags alone.
+
+    The links of `like` replace the scenario's. What it only assumes gives way to the scenario.
+    """
+    top, flags = read_scenario(source) if source else {}, flags or {}
+    links = None
+    if like:
+        if "rtt" in flags.get("link", ()):
+            raise ScenarioError("--like takes the round trips from the experiment; leave out --rtt")
+        drawn = parse_scenario(like.toml(), source=f"--like {like.experiment}")
+        links = drawn.pop("links")
+        top = _merged(drawn, top)
+    tables: dict[str | None, Settings] = top.get("parts") or {None: {}}
     for name in parts:
         if name not in tables:
             known = ", ".join(filter(None, tables)) or "none"
@@ -97,28 +117,32 @@ def load_scenario(
             f'the experiment "{experiment}" must be 1 to 64 letters, digits, dots, dashes or '
             "underscores"
         )
+    if like and experiment == like.experiment:
+        raise ScenarioError(
+            "emulated records must not join those that they imitate; name another --experiment"
+        )
     chosen = (name for name in tables if not parts or name in parts)
     return Scenario(
         experiment=experiment,
         parts=tuple(
-            _part(name, _layered(top, tables[name], flags or {}, quick)) for name in chosen
+            _part(name, _layered(top, tables[name], flags, quick, links)) for name in chosen
         ),
     )
 
 
-def _one(table: Table, name: str, default: str) -> str:
+def _one(table: Settings, name: str, default: str) -> str:
     return str(table.get(name, (default,))[0])
 
 
-def _merged(*tables: Table) -> Table:
-    merged: Table = {}
+def _merged(*tables: Settings) -> Settings:
+    merged: Settings = {}
     for table in tables:
         for name, value in table.items():
             merged[name] = _merged(merged.get(name, {}), value) if type(value) is dict else value
     return merged
 
 
-def _overlaid(under: Table, over: Table) -> Table:
+def _overlaid(under: Settings, over: Settings) -> Settings:
     """What a later layer sets for all links also replaces what an earlier one set for each."""
     replaced = {*over, *over.get("link", ())}
     links = {
@@ -128,18 +152,20 @@ def _overlaid(under: Table, over: Table) -> Table:
     return _merged(under | {"links": links}, over)
 
 
-def _layered(top: Table, part: Table, flags: Table, quick: bool) -> Table:
+def _layered(
+    top: Settings, part: Settings, flags: Settings, quick: bool, links: Settings | None
+) -> Settings:
     table = _overlaid(top, part)
     if quick:
         count = min(int(_one(table, "count", str(DEFAULT_COUNT))), _QUICK_COUNT)
         table = _overlaid(table, table.get("quick", {"count": (str(count),)}))
-    return _overlaid(table, flags)
+    return _overlaid(table | ({"links": links} if links else {}), flags)
 
 
-def _part(name: str | None, table: Table) -> Part:
+def _part(name: str | None, table: Settings) -> Part:
     clients: list[Client] = []
     swept: dict[str, None] = {}
-    for kind, own in (table.get("links") or {None: {}}).items():
+    for kind, own in (_weighed(table) or {None: {}}).items():
         axes = _axes(table, own)
         varying = [label for label, texts in axes.items() if len(texts) > 1]
         swept |= dict.fromkeys(["link"] * (len(table.get("links", ())) > 1) + varying)
@@ -164,11 +190,31 @@ def _part(name: str | None, table: Table) -> Part:
     )
 
 
+def _weighed(table: Settings) -> dict[str | None, Settings]:
+    """The kinds of link. Weights keep the number of connections, and share it out among them."""
+    links: dict[str | None, Settings] = table.get("links", {})
+    if not any("weight" in own for own in links.values()):
+        return links
+    for kind, own in links.items():
+        if "weight" not in own:
+            raise ScenarioError(f"links.{kind} has no weight; give every link one, or none")
+        if "count" in own:
+            raise ScenarioError(f"links.{kind} has both a weight and a count; keep one")
+    weights = {kind: WEIGHT.read(own["weight"][0]) for kind, own in links.items()}
+    clients = {kind: int(_one(table | own, "clients", "1")) for kind, own in links.items()}
+    total = int(_one(table, "count", str(DEFAULT_COUNT))) * sum(clients.values())
+    each = total / sum(weights.values())
+    return {
+        kind: own | {"count": (str(max(round(each * weights[kind] / clients[kind]), 1)),)}
+        for kind, own in links.items()
+    }
+
+
 def _has_last_byte(traffic: Traffic) -> bool:
     return traffic.body is not None or traffic.requests > 0
 
 
-def _axes(table: Table, own: Table) -> dict[str, tuple[str, ...]]:
+def _axes(table: Settings, own: Settings) -> dict[str, tuple[str, ...]]:
     """The values of every setting that becomes a label."""
     link = table.get("link", {}) | own
     axes = {name: link[name] for name in LINK_KEYS if name in link}
@@ -182,7 +228,7 @@ def _axes(table: Table, own: Table) -> dict[str, tuple[str, ...]]:
     return axes
 
 
-def _chain(name: str, chains: Table, labels: Mapping[str, str]) -> Chain:
+def _chain(name: str, chains: Settings, labels: Mapping[str, str]) -> Chain:
     if name in chains:
         table = chains[name]
         texts = {
@@ -202,11 +248,14 @@ def _chain(name: str, chains: Table, labels: Mapping[str, str]) -> Chain:
     return Chain(name=name, leaf=signature, intermediates=(signature,), size=padded)
 
 
-def _arms(table: Table, labels: Mapping[str, str]) -> tuple[Arm, ...]:
+def _arms(table: Settings, labels: Mapping[str, str]) -> tuple[Arm, ...]:
     def find_chain(name: str | None) -> Chain:
         return _chain(name or labels.get("chain", _DEFAULT_CHAIN), table.get("chains", {}), labels)
 
-    arms = tuple(parse_arm(text, find_chain=find_chain) for text in table.get("arms", DEFAULT_ARMS))
+    arms = tuple(
+        parse_arm(text, find_chain=find_chain, transport=labels.get("transport"))
+        for text in table.get("arms", DEFAULT_ARMS)
+    )
     names = [arm.name for arm in arms]
     if not names:
         raise ScenarioError('arms is empty; write arms = ["X25519", "X25519MLKEM768"]')
@@ -216,16 +265,24 @@ def _arms(table: Table, labels: Mapping[str, str]) -> tuple[Arm, ...]:
     return arms
 
 
-def _clients(table: Table, labels: Mapping[str, str], varying: Sequence[str]) -> Iterator[Client]:
+def _clients(
+    table: Settings, labels: Mapping[str, str], varying: Sequence[str]
+) -> Iterator[Client]:
     texts = {name: table[name][0] for name in ("bursts", "side") if name in table} | dict(labels)
     values = {name: key.read(texts[name]) for name, key in TRAFFIC_KEYS.items() if name in texts}
     values.pop("chain", None)
+    values.pop("transport", None)
     by_client, ipv6_share = values.pop("assign", None) == "client", values.pop("ipv6", 0)
     values.setdefault("requests", int(bool(values.get("body") or values.get("request_size"))))
     traffic, arms = Traffic(**values), _arms(table, labels)
     many, seed = int(_one(table, "clients", "1")), int(_one(table, "seed", "0"))
     if traffic.body and not traffic.requests:
         raise ScenarioError("a body needs a request; raise requests, or leave the body out")
+    if traffic.requests and any(arm.is_quic for arm in arms):
+        raise ScenarioError(
+            'HTTP/3 requests are not supported, so QUIC measures handshakes only; set body = "0" '
+            "and leave out requests, or leave out QUIC"
+        )
     if by_client and many < len(arms):
         raise ScenarioError(f'assign = "client" needs a client for each arm: clients = {len(arms)}')
     if many == 1 and 0 < ipv6_share < 1:
@@ -245,7 +302,7 @@ def _clients(table: Table, labels: Mapping[str, str], varying: Sequence[str]) ->
             **{name: FLAG_KEYS[name].read(text) for name, text in drawn.items()},
             ipv6=number < round(ipv6_share * many),
         )
-        _check_link(link)
+        _check_link(link, arms)
         yield Client(
             name=" ".join(filter(None, words)) or "lab",
             labels={**labels, **drawn},
@@ -269,7 +326,9 @@ def _draw(name: str, text: str, chance: random.Random) -> str:
     return f"{value * factor:.3f}".rstrip("0").rstrip(".") + unit
 
 
-def _check_link(link: Link) -> None:
+def _check_link(link: Link, arms: Sequence[Arm]) -> None:
+    if link.mtu < 1280 and any(arm.is_quic for arm in arms):
+        raise ScenarioError(f"QUIC needs an mtu of at least 1280, not {link.mtu}")
     if 2 * link.jitter > link.rtt:
         raise ScenarioError(
             f"a jitter of {1e3 * link.jitter:g}ms needs an rtt of twice that or more, "

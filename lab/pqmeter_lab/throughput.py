@@ -29,12 +29,12 @@ class Throughput:
 
 def throughputs(records: Iterable[Record]) -> dict[tuple[str, str], Throughput]:
     """By vantage and arm. Records that are not of a load test are passed over."""
-    groups: defaultdict[tuple[str, str], defaultdict[str, list[Record]]]
-    groups = defaultdict(lambda: defaultdict(list))
+    loads: defaultdict[tuple[str, str], defaultdict[str, list[Record]]]
+    loads = defaultdict(lambda: defaultdict(list))
     for record in records:
         if "burst" in record["labels"] and record["side"] == "client":
-            groups[record["vantage"], record["arm"]][record["labels"]["burst"]].append(record)
-    return {key: _throughput(list(bursts.values())) for key, bursts in groups.items()}
+            loads[record["vantage"], record["arm"]][record["labels"]["burst"]].append(record)
+    return {key: _throughput(list(bursts.values())) for key, bursts in loads.items()}
 
 
 def _throughput(bursts: Sequence[Sequence[Record]]) -> Throughput:

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MOST_TARGETS 100000
 #define MOST_FILE_BYTES ((size_t)16 << 20)
@@ -97,7 +96,8 @@ static void add_line(struct reading *reading, const char *text, const char *path
 /* Returns the whole file as a string, for the caller to free. */
 static char *read_text(const char *path)
 {
-    FILE *file = strcmp(path, "-") == 0 ? fdopen(dup(STDIN_FILENO), "r") : fopen(path, "re");
+    bool is_input = strcmp(path, "-") == 0;
+    FILE *file = is_input ? stdin : fopen(path, "re");
     char *text = allocate(MOST_FILE_BYTES + 1);
     size_t bytes = file ? fread(text, 1, MOST_FILE_BYTES + 1, file) : 0;
     if (!file || ferror(file))
@@ -106,7 +106,8 @@ static char *read_text(const char *path)
         die_usage("--targets %s is over 16 MiB; split it among several runs", path);
     if (memchr(text, '\0', bytes))
         die_usage("--targets %s is not UTF-8 text; save it as that, one target a line", path);
-    fclose(file);
+    if (!is_input)
+        fclose(file);
     return text;
 }
 

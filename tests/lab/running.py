@@ -8,10 +8,10 @@ import sys
 from click.testing import CliRunner
 
 from pqmeter.main import main
-from pqmeter_lab.batch import Rig
+from pqmeter_lab.block import Rig
 from pqmeter_lab.certificates import make_certificates
 from pqmeter_lab.link import find_network
-from pqmeter_lab.plan import Job, batches_of
+from pqmeter_lab.plan import Job, blocks_of
 from pqmeter_lab.runner import run_jobs
 
 PQMETER = [sys.executable, "-m", "pqmeter"]
@@ -37,8 +37,8 @@ def exported(experiment):
 
 
 def measured(scenario, *, network=None, historical=None):
-    """Every record of a scenario. The batches all run at once, to keep the tests short."""
-    jobs = [Job(batch=batch, seconds=1, cores=0) for batch in batches_of(scenario)]
+    """Every record of a scenario. The blocks all run at once, to keep the tests short."""
+    jobs = [Job(block=block, seconds=1, cores=0) for block in blocks_of(scenario)]
     chains = [arm.chain for client in scenario.clients for arm in client.arms]
     with make_certificates(chains) as certificates:
         rig = Rig(

@@ -54,7 +54,7 @@ def test_each_part_gets_a_summary_in_the_order_of_its_sweep(scenario_file):
     ("words", "advice"),
     [
         ("", "name a scenario"),
-        ("tlb", "one of fleet, requests, signatures, ttlb"),
+        ("tlb", "one of fleet, quic, requests, signatures, ttlb"),
         ("ttlb --part stabel", "the parts are: stable"),
         ("ttlb --format html", "choose a --part"),
         ("--rtt 200", "with its unit"),

@@ -14,7 +14,7 @@ from pqmeter_lab.journal import open_journal
 from pqmeter_lab.keys import ScenarioError
 from tests.lab.running import PQMETER, exported, pqmeter
 
-# Six batches of under a second, one at a time.
+# Six blocks of under a second, one at a time.
 LAB = ["lab", "--rtt=50ms", "--clients=6", "--count=3", "--jobs=1"]
 
 
@@ -39,8 +39,8 @@ def alive(parent=None):
 
 
 @contextmanager
-def in_mid_batch(words, cache):
-    """The command, once it has finished one more batch and is measuring the next."""
+def in_mid_block(words, cache):
+    """The command, once it has finished one more block and is measuring the next."""
 
     def finished():
         return len(list(cache.glob("lab/*/*.jsonl")))
@@ -60,19 +60,19 @@ def in_mid_batch(words, cache):
 
 def test_a_run_survives_ctrl_c_a_crash_and_a_dead_link_with_each_record_once(tmp_path):
     cache = tmp_path / "cache"
-    with in_mid_batch(LAB, cache) as (lab, programs):
+    with in_mid_block(LAB, cache) as (lab, programs):
         lab.send_signal(signal.SIGINT)
         assert "Add --resume" in lab.communicate()[1] and lab.returncode == 1
         assert not programs.keys() & alive().keys()
     stored = {record["id"] for record in exported("lab")}
 
-    with in_mid_batch([*LAB, "--resume"], cache) as (lab, programs):
+    with in_mid_block([*LAB, "--resume"], cache) as (lab, programs):
         lab.kill()
         # A namespace has no name, and so ends with the last of these.
         until(lambda: not programs.keys() & alive().keys())
     assert not list((tmp_path / "tmp").iterdir())
 
-    with in_mid_batch([*LAB, "--resume"], cache) as (lab, programs):
+    with in_mid_block([*LAB, "--resume"], cache) as (lab, programs):
         os.kill(next(pid for pid in programs if programs[pid] == "pqmeter-link"), signal.SIGKILL)
         assert "pqmeter-link ended" in lab.communicate()[1] and lab.returncode == 1
 

@@ -1,4 +1,4 @@
-"""Cutting a scenario into batches, running them side by side, and counting a load."""
+"""Cutting a scenario into blocks, running them side by side, and counting a load."""
 
 import math
 from collections import Counter
@@ -6,35 +6,35 @@ from collections import Counter
 import pytest
 
 from pqmeter_lab.forecast import Cost
-from pqmeter_lab.plan import Job, batches_of, core_allowance, estimate_s, job_of, next_job
+from pqmeter_lab.plan import Job, blocks_of, core_allowance, estimate_s, job_of, next_job
 from pqmeter_lab.scenario import load_scenario
 from pqmeter_lab.scenario_file import built_in_names, read_flags
 from pqmeter_lab.throughput import throughputs
 
 
 @pytest.mark.parametrize("name", built_in_names())
-def test_batches_hold_each_connection_once_and_have_seeds_of_their_own(name):
+def test_blocks_hold_each_connection_once_and_have_seeds_of_their_own(name):
     scenario, planned = load_scenario(name), Counter()
-    batches = batches_of(scenario)
-    for batch in batches:
-        planned.update({(batch.client.name, arm.name): batch.rounds for arm in batch.arms})
+    blocks = blocks_of(scenario)
+    for block in blocks:
+        planned.update({(block.client.name, arm.name): block.rounds for arm in block.arms})
     assert planned == {(c.name, arm.name): c.count for c in scenario.clients for arm in c.arms}
-    assert len({batch.seed for batch in batches}) == len(batches)
-    assert batches == batches_of(load_scenario(name))
+    assert len({block.seed for block in blocks}) == len(blocks)
+    assert blocks == blocks_of(load_scenario(name))
 
 
 def jobs_for(**flags):
-    batches = batches_of(load_scenario(None, flags=read_flags(flags)))
-    return [job_of(batch, dict.fromkeys(batch.arms, Cost())) for batch in batches]
+    blocks = blocks_of(load_scenario(None, flags=read_flags(flags)))
+    return [job_of(block, dict.fromkeys(block.arms, Cost())) for block in blocks]
 
 
 def test_brief_conditions_take_turns_so_that_drift_cannot_favour_one():
-    order = [job.batch.client.name for job in jobs_for(rtt=("1ms", "2ms"))]
+    order = [job.block.client.name for job in jobs_for(rtt=("1ms", "2ms"))]
     assert Counter(order) == {"rtt=1ms": 10, "rtt=2ms": 10}
     assert len(set(order[:10])) == len(set(order[10:])) == 2
 
 
-def test_batches_that_mostly_wait_run_side_by_side():
+def test_blocks_that_mostly_wait_run_side_by_side():
     jobs = jobs_for(rtt=("2s",))
     assert next_job(jobs[4:], jobs[:4], most=64) is jobs[4]
     assert next_job(jobs[4:], jobs[:4], most=4) is None
@@ -42,15 +42,15 @@ def test_batches_that_mostly_wait_run_side_by_side():
     assert estimate_s(jobs, most=64) < estimate_s(jobs, most=1) / 4
 
 
-def test_a_batch_waits_while_the_processors_have_no_room_for_it():
-    batch = jobs_for(rtt=("1ms",))[0].batch
-    busy = Job(batch=batch, seconds=1, cores=0.6 * core_allowance())
+def test_a_block_waits_while_the_processors_have_no_room_for_it():
+    block = jobs_for(rtt=("1ms",))[0].block
+    busy = Job(block=block, seconds=1, cores=0.6 * core_allowance())
     assert next_job([busy], [busy], most=64) is None
 
 
 def test_a_load_test_has_the_machine_and_the_server_to_one_arm():
     load, waiting = jobs_for(concurrency=("8",)), jobs_for(rtt=("2s",))
-    assert {(len(job.batch.arms), job.cores) for job in load} == {(1, math.inf)}
+    assert {(len(job.block.arms), job.cores) for job in load} == {(1, math.inf)}
     assert next_job(load, [], most=64) is load[0]
     assert next_job(load, waiting[:1], most=64) is next_job(waiting, load[:1], most=64) is None
 

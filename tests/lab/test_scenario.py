@@ -48,11 +48,20 @@ def test_lists_are_swept_and_their_values_become_labels(scenario_file):
 
 @pytest.mark.parametrize(
     "saved",
-    [codecs.BOM_UTF8 + SWEEP.replace("\n", "\r\n").encode(), SWEEP.encode("utf-16")],
-    ids=["BOM and CRLF", "UTF-16"],
+    [
+        codecs.BOM_UTF8 + SWEEP.replace("\n", "\r\n").encode(),
+        SWEEP.encode("utf-16"),
+        SWEEP.encode("cp1252"),
+    ],
+    ids=["BOM and CRLF", "UTF-16", "Windows-1252"],
 )
 def test_a_file_saved_on_windows_is_the_same_scenario(scenario_file, saved):
     assert load_scenario(scenario_file(saved)) == load_scenario(scenario_file(SWEEP))
+
+
+def test_a_timeout_is_written_as_for_the_probe(scenario_file):
+    clients = load_scenario(scenario_file('timeout = [500, "2m", "250 ms"]')).clients
+    assert [client.traffic.timeout for client in clients] == [500, 120, 0.25]
 
 
 def test_flags_override_the_quick_form_which_overrides_a_part(scenario_file):
@@ -95,6 +104,10 @@ def test_flags_override_the_quick_form_which_overrides_a_part(scenario_file):
         ('link.jitter = "5ms"', "needs an rtt"),
         ("count = [1, 2]", "cannot be swept"),
         ("count = 1.5", "whole number"),
+        ("links = 5", r"under the heading \[links.NAME\]"),
+        ("links.a = 5", r"under the heading \[links.a\]"),
+        ("seed = 2026-01-01", "must be a value"),
+        ('chain = "a\\u001b"', "control character"),
         ("link = 5", r"under the heading \[link\]"),
         ('[[arms]]\ngroup = "X25519"', "list of values, such as"),
         ('arms = ["X25519", "X25519"]', "two arms are named"),
@@ -112,7 +125,7 @@ def test_a_mistake_is_refused_with_its_fix(scenario_file, text, message):
         load_scenario(scenario_file(text))
 
 
-@pytest.mark.parametrize("name", ["fleet", "requests", "signatures", "ttlb"])
+@pytest.mark.parametrize("name", ["fleet", "quic", "requests", "signatures", "ttlb"])
 def test_a_quick_form_has_every_part_and_far_fewer_connections(name):
     full, quick = load_scenario(name), load_scenario(name, quick=True)
     sizes = [sum(c.count * len(c.arms) for c in each.clients) for each in (full, quick)]

@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from pqmeter.backend import Backend, backend_options, connect
-from pqmeter.lab_run import Manner, run_scenario
+from pqmeter.lab_terminal import Terminal, keeping_in
 from pqmeter.recording import record
 from pqmeter.reporting import print_report
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_lab.scenario import Scenario, load_scenario
+from pqmeter_lab.scenario_run import Manner, run_scenario
 from pqmeter_probes.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_records
 from pqmeter_probes.programs import local_target
 from pqmeter_reports.render import render
@@ -39,7 +40,7 @@ def command(html: Path, store: str, server: str | None) -> None:
         scenario = load_scenario(str(file), experiment=EXPERIMENT)
     click.echo(f"Measuring on loopback, and from {_vantages(scenario)}.", err=True)
     with connect(store, server) as backend:
-        run = run_scenario(backend, scenario, Manner(can_resume=False)).run
+        run = run_scenario(scenario, Manner(can_resume=False), Terminal(), keeping_in(backend)).run
         _measure_loopback(backend, run)
         report = print_report(
             backend, EXPERIMENT, ReportOptions.of(where=[f"run={run}"]), form="text"

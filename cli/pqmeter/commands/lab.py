@@ -5,18 +5,21 @@ from typing import Any
 import click
 
 from pqmeter.backend import backend_options, connect
-from pqmeter.lab_run import Manner, estimate_scenario, run_scenario
-from pqmeter.lab_summary import summarise
+from pqmeter.lab_terminal import Terminal, keeping_in
 from pqmeter.reporting import NOT_WITHIN_BUDGET, report_options
 from pqmeter.status_line import status_line
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.source import MAX_SEGMENTS
 from pqmeter_lab.keys import FLAG_KEYS
+from pqmeter_lab.likeness import Likeness, likeness_of
 from pqmeter_lab.plan import MOST_JOBS
 from pqmeter_lab.scenario import Part, load_scenario
 from pqmeter_lab.scenario_file import read_flags, scenario_text
+from pqmeter_lab.scenario_run import Manner, estimate_scenario, run_scenario
+from pqmeter_lab.summary import summarise
 from pqmeter_reports.render import Format, render
+from pqmeter_reports.render.text import wrapped
 from pqmeter_store.record import FIELD_BY_NAME, MAX_LABEL_NAME_BYTES, MAX_TEXT_BYTES
 
 
@@ -29,6 +32,11 @@ def _scenario_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command("lab")
 @click.argument("source", metavar="[SCENARIO]", required=False)
+@click.option(
+    "--like",
+    metavar="EXPERIMENT",
+    help="Draw the links from the round trips and loss that this experiment measured.",
+)
 @click.option("--quick", is_flag=True, help="Run the scenario's short form.")
 @click.option("--part", "parts", metavar="NAME", multiple=True, help="Run only this part.")
 @click.option("--show", is_flag=True, help="Print the scenario's TOML, and run nothing.")
@@ -68,6 +76,7 @@ def _scenario_flags(command: Callable[..., None]) -> Callable[..., None]:
 @backend_options
 def command(
     source: str | None,
+    like: str | None,
     quick: bool,
     parts: tuple[str, ...],
     show: bool,
@@ -82,12 +91,13 @@ def command(
 ) -> None:
     """Measure real handshakes over emulated links.
 
-    SCENARIO is a TOML file, or one of the published studies: fleet, requests, signatures or ttlb.
-    Flags override it, or stand in for it. A flag that is given several times is a sweep.
+    SCENARIO is a TOML file, or a built-in one: fleet, quic, requests, signatures or ttlb. Flags
+    override it, or stand in for it. A flag that is given several times is a sweep.
 
     \b
     Examples:
       pqmeter lab ttlb --quick
+      pqmeter lab --like rollout --arm X25519 --arm ml-dsa=X25519,chain=ML-DSA-44
       pqmeter lab --rtt 200ms --rate 1mbit --loss 3% --initcwnd 20 --body 200KiB \\
         --arm X25519 --arm X25519MLKEM768 --count 200 --experiment slow-link
     """
@@ -95,23 +105,32 @@ def command(
     manner = Manner(
         **{name: given.pop(name) for name in ("network", "jobs", "historical", "resume")}
     )
-    if source is None and (show or not flags):
+    if source is None and like is None and (show or not flags):
         raise click.UsageError("name a scenario, such as ttlb, or describe a link: --rtt 200ms")
     if source and show:
         click.echo(scenario_text(source), nl=False)
         return
-    scenario = load_scenario(source, flags=flags, quick=quick, parts=parts, experiment=experiment)
+    likeness = None if like is None else _likeness(like, store, server)
+    if likeness and show:
+        click.echo(likeness.toml(), nl=False)
+        return
+    scenario = load_scenario(
+        source, flags=flags, quick=quick, parts=parts, experiment=experiment, like=likeness
+    )
     if len(scenario.parts) > 1 and form in ("html", "csv"):
         names = ", ".join(str(part.name) for part in scenario.parts)
         raise click.UsageError(f"{form} holds one report; choose a --part from: {names}")
     for part in scenario.parts:
         _check_reportable(part, _options(part, given, run=""))
+    if likeness:
+        preface = "\n".join(map(wrapped, likeness.assumptions(scenario.clients[0].labels, flags)))
+        click.echo(f"{preface}\n", err=form != "text")
     if estimate:
-        estimate_scenario(scenario, manner)
+        click.echo(estimate_scenario(scenario, manner, Terminal()))
         return
 
     with connect(store, server) as backend:
-        finished = run_scenario(backend, scenario, manner)
+        finished = run_scenario(scenario, manner, Terminal(), keeping_in(backend))
         with status_line("Computing the report"):
             reports = [
                 backend.report(scenario.experiment, _options(part, given, run=finished.run))
@@ -130,6 +149,11 @@ def command(
     click.echo(f"\nStored as experiment {scenario.experiment}, run {finished.run}.", err=True)
     if check and not all(report.within_budget for report in reports):
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)
+
+
+def _likeness(experiment: str, store: str, server: str | None) -> Likeness:
+    with connect(store, server) as backend, status_line(f"Reading {experiment}"):
+        return likeness_of(experiment, backend.export(experiment, "parquet"))
 
 
 def _options(part: Part, given: dict[str, Any], *, run: str) -> ReportOptions:

@@ -1,4 +1,4 @@
-"""Measures one batch: a link, a server at one end, and a probe at the other."""
+"""Measures one block: a link, a server at one end, and a probe at the other."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from pqmeter_lab.certificates import Certificates, path_of
 from pqmeter_lab.forecast import Cost, connection_s, pause_s
 from pqmeter_lab.lab_records import Record, alias, finish_record
 from pqmeter_lab.link import Network, open_link, tethered
-from pqmeter_lab.plan import Batch
+from pqmeter_lab.plan import Block
 from pqmeter_probes.programs import ProgramError, await_listening, failure, find_program, stop
 
 _PORT = 4433
@@ -24,12 +24,12 @@ _SLOWEST_FACTOR = 20
 
 
 class CancelledError(Exception):
-    """The run is ending, and this batch is not whole."""
+    """The run is ending, and this block is not whole."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rig:
-    """What all batches of a run share."""
+    """What all blocks of a run share."""
 
     experiment: str
     run: str
@@ -37,7 +37,7 @@ class Rig:
     certificates: Certificates
     historical: Path | None
     cancel: threading.Event = field(default_factory=threading.Event)
-    # Programs start one at a time, since a crowd of them would delay the batches that run.
+    # Programs start one at a time, since a crowd of them would delay the blocks that run.
     starting: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -65,8 +65,8 @@ class _Program:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(batch: Batch, rig: Rig) -> Measured:
-    link, traffic = batch.client.link, batch.client.traffic
+def measure(block: Block, rig: Rig) -> Measured:
+    link, traffic = block.client.link, block.client.traffic
     cores = sorted(os.sched_getaffinity(0))
     # Under load the server has one core, and its clients have the others.
     apart = traffic.concurrency and len(cores) > 1
@@ -75,7 +75,7 @@ def measure(batch: Batch, rig: Rig) -> Measured:
 
         def start_server(host: str, port: int, namespace: str | None) -> tuple[_Program, str]:
             flags = [f"--listen={f'[{host}]' if link.ipv6 else host}:{port}"]
-            flags += _server_flags(batch, rig)
+            flags += _server_flags(block, rig)
             with _pinned(server_cores):
                 server = stack.enter_context(_started("pqmeter-server", flags, rig, namespace))
             return server, await_listening(server.process)
@@ -85,26 +85,26 @@ def measure(batch: Batch, rig: Rig) -> Measured:
                 raise CancelledError
             if rig.network == "relay":
                 server, address = start_server("::1" if link.ipv6 else "127.0.0.1", 0, None)
-                running = stack.enter_context(open_link(link, seed=batch.seed, relay=address))
+                running = stack.enter_context(open_link(link, seed=block.seed, relay=address))
                 address = running.address
             else:
-                running = stack.enter_context(open_link(link, seed=batch.seed))
+                running = stack.enter_context(open_link(link, seed=block.seed))
                 server, address = start_server(running.address, _PORT, running.server)
-            flags = [f"--target={address}", *_probe_flags(batch, rig)]
+            flags = [f"--target={address}", *_probe_flags(block, rig)]
             cpu_before_s = server.cpu_s()
             probe = stack.enter_context(_started("pqmeter-probe", flags, rig, running.client))
         peers = {server.name: server.process, "pqmeter-link": running.process}
-        records = _await_probe(probe, peers, batch, rig)
+        records = _await_probe(probe, peers, block, rig)
         labels = {}
         if traffic.concurrency:
             cpu_s = server.cpu_s() - cpu_before_s
-            labels = {"burst": str(batch.number), "server_cpu_s": f"{cpu_s:.2f}"}
-            labels["timeout"] = batch.client.labels.get("timeout", f"{_timeout_s(batch):.3f}s")
+            labels = {"burst": str(block.number), "server_cpu_s": f"{cpu_s:.2f}"}
+            labels["timeout"] = block.client.labels.get("timeout", f"{_timeout_s(block):.3f}s")
         if traffic.side == "server":
-            records += _await_server(server, records, batch, rig)
+            records += _await_server(server, records, block, rig)
     relayed = rig.network == "relay"
     return Measured(
-        records=[finish_record(each, batch, relayed=relayed, labels=labels) for each in records],
+        records=[finish_record(each, block, relayed=relayed, labels=labels) for each in records],
         packets=running.total("delivered"),
         late_packets=running.total("late"),
         overruns=running.total("overruns"),
@@ -134,7 +134,7 @@ def _started(name: str, flags: list[str], rig: Rig, namespace: str | None) -> It
             stdout=output,
             stderr=subprocess.PIPE,
             pass_fds=rig.certificates.descriptors,
-            start_new_session=True,  # Ctrl-C reaches us alone, and cuts no batch short unnoticed.
+            start_new_session=True,  # Ctrl-C reaches us alone, and cuts no block short unnoticed.
         ) as process,
     ):
         try:
@@ -143,51 +143,52 @@ def _started(name: str, flags: list[str], rig: Rig, namespace: str | None) -> It
             process.kill()
 
 
-def _timeout_s(batch: Batch) -> float:
-    usual_s = connection_s(batch.client, Cost())
-    return batch.client.traffic.timeout or min(_LEAST_TIMEOUT_S + _SLOWEST_FACTOR * usual_s, 3600)
+def _timeout_s(block: Block) -> float:
+    usual_s = connection_s(block.client, Cost())
+    return block.client.traffic.timeout or min(_LEAST_TIMEOUT_S + _SLOWEST_FACTOR * usual_s, 3600)
 
 
-def _shared_flags(batch: Batch, rig: Rig) -> list[str]:
-    needed = any(arm.is_historical for arm in batch.arms)
+def _shared_flags(block: Block, rig: Rig) -> list[str]:
+    needed = any(arm.is_historical for arm in block.arms)
     return [f"--historical={rig.historical}"] if needed else []
 
 
-def _server_flags(batch: Batch, rig: Rig) -> list[str]:
-    traffic = batch.client.traffic
-    flags = [*_shared_flags(batch, rig), f"--timeout={max(_timeout_s(batch), 30):.3f}s"]
-    for chain in dict.fromkeys(arm.chain for arm in batch.arms):
+def _server_flags(block: Block, rig: Rig) -> list[str]:
+    traffic = block.client.traffic
+    flags = [*_shared_flags(block, rig), f"--timeout={max(_timeout_s(block), 30):.3f}s"]
+    for chain in dict.fromkeys(arm.chain for arm in block.arms):
         identity = rig.certificates.identities[chain]
         flags += [f"--cert={path_of(identity.chain_fd)}", f"--key={path_of(identity.key_fd)}"]
-    groups = [arm.only_group for arm in batch.arms]
+    groups = [arm.only_group for arm in block.arms]
     if all(groups):  # The server warms up every group that it accepts.
         flags.append(f"--groups={','.join({g.lower(): g for g in groups if g}.values())}")
-    flags += [f"--portable={alias(n)}" for n, arm in enumerate(batch.arms) if arm.portable_server]
+    flags += [f"--portable={alias(n)}" for n, arm in enumerate(block.arms) if arm.portable_server]
+    flags += ["--quic"] * any(arm.is_quic for arm in block.arms)
     flags += [f"--max-body={traffic.body}"] if traffic.body else []
     return flags + (["--output=-"] if traffic.side == "server" else [])
 
 
-def _probe_flags(batch: Batch, rig: Rig) -> list[str]:
-    traffic = batch.client.traffic
-    flags = [*_shared_flags(batch, rig), f"--ca={path_of(rig.certificates.ca_fd)}"]
-    flags += [f"--count={batch.rounds}", f"--seed={batch.seed}"]
-    flags += [f"--timeout={_timeout_s(batch):.3f}s", f"--resume={traffic.resumption:.6f}"]
-    for number, arm in enumerate(batch.arms):
+def _probe_flags(block: Block, rig: Rig) -> list[str]:
+    traffic = block.client.traffic
+    flags = [*_shared_flags(block, rig), f"--ca={path_of(rig.certificates.ca_fd)}"]
+    flags += [f"--count={block.rounds}", f"--seed={block.seed}"]
+    flags += [f"--timeout={_timeout_s(block):.3f}s", f"--resume={traffic.resumption:.6f}"]
+    for number, arm in enumerate(block.arms):
         host = rig.certificates.identities[arm.chain].host
         flags.append(f"--arm={alias(number)}={arm.offer},sni={host}")
     if traffic.requests:
         flags += [f"--requests={traffic.requests}", f"--body={traffic.body or 0}"]
         flags += [f"--request-size={traffic.request_size}"] if traffic.request_size else []
     flags += [f"--max-chain={traffic.max_chain}"] if traffic.max_chain else []
-    if traffic.side == "server" or any(arm.portable_server for arm in batch.client.arms):
+    if traffic.side == "server" or any(arm.portable_server for arm in block.client.arms):
         flags.append("--marker")
     if traffic.concurrency:
         return [*flags, f"--concurrency={traffic.concurrency}"]
-    return [*flags, f"--pause={pause_s(batch.client.link):.6f}s"]
+    return [*flags, f"--pause={pause_s(block.client.link):.6f}s"]
 
 
 def _await_probe(
-    probe: _Program, peers: Mapping[str, subprocess.Popen[bytes]], batch: Batch, rig: Rig
+    probe: _Program, peers: Mapping[str, subprocess.Popen[bytes]], block: Block, rig: Rig
 ) -> list[Record]:
     messages = None
     while messages is None:
@@ -202,15 +203,15 @@ def _await_probe(
                 raise ProgramError(f"{name} ended with status {peer.returncode}. {said}".strip())
     if status := probe.process.returncode:
         raise failure(probe.name, status, messages.decode(errors="replace"))
-    if len(lines := probe.lines()) != batch.connections:
-        raise ProgramError(f"{probe.name} stopped at {len(lines)} of {batch.connections} records")
+    if len(lines := probe.lines()) != block.connections:
+        raise ProgramError(f"{probe.name} stopped at {len(lines)} of {block.connections} records")
     return [json.loads(line) for line in lines]
 
 
-def _await_server(server: _Program, seen: list[Record], batch: Batch, rig: Rig) -> list[Record]:
+def _await_server(server: _Program, seen: list[Record], block: Block, rig: Rig) -> list[Record]:
     """The last Finished is still on its way when the probe ends, and may need resending."""
     expected = sum(record["handshake_us"] is not None for record in seen)
-    deadline = time.monotonic() + _timeout_s(batch)
+    deadline = time.monotonic() + _timeout_s(block)
     while len(server.lines()) < expected and time.monotonic() < deadline:
         if rig.cancel.wait(_POLL_S / 5):
             raise CancelledError

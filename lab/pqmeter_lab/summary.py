@@ -15,25 +15,25 @@ _TIME_ONLY = "time within"
 
 def summarise(part: Part, report: Report, loads: Mapping[tuple[str, str], Throughput]) -> str:
     title = ": ".join(filter(None, [part.name or report.experiment, part.description]))
-    blocks = [wrapped(" ".join(title.split()), "== ")]
+    paragraphs = [wrapped(" ".join(title.split()), "== ")]
     if part.clients[0].traffic.concurrency:
-        return "\n\n".join([*blocks, _load_table(part, loads)]) + "\n"
+        return "\n\n".join([*paragraphs, _load_table(part, loads)]) + "\n"
     # Everything together means something for a population of clients, but not for a sweep.
     is_population = set(part.swept) <= {"link"}
     segments = _in_scenario_order(part, report.segments[1:])
     if is_population or not segments:
         segments.insert(0, report.segments[0])
     if is_population and len(part.clients) > 1:
-        blocks.append(wrapped(" ".join(report.answer)))
-    blocks.append(_time_table(report, segments))
+        paragraphs.append(wrapped(" ".join(report.answer)))
+    paragraphs.append(_time_table(report, segments))
     if is_population and len(part.clients) > len(segments):
-        blocks += [_population_findings(segment) for segment in segments if segment.comparisons]
+        paragraphs += [_population_findings(segment) for segment in segments if segment.comparisons]
     for table in tables(report, report.segments[0]):
         if "ClientHello" in table.header and not _sweeps_chains(part):
-            blocks.append("\n  ".join([table.title, *aligned(table.header, table.rows)]))
+            paragraphs.append("\n  ".join([table.title, *aligned(table.header, table.rows)]))
     if report.warnings:
-        blocks.append("\n".join(["Warnings", *(wrapped(w, "  - ") for w in report.warnings)]))
-    return "\n\n".join(blocks) + "\n"
+        paragraphs.append("\n".join(["Warnings", *(wrapped(w, "  - ") for w in report.warnings)]))
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def _sweeps_chains(part: Part) -> bool:
