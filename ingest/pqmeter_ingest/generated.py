@@ -1,5 +1,6 @@
 """Batches that this program makes itself, and so need not parse."""
 
+from binascii import hexlify
 from hashlib import sha256
 
 import numpy as np
@@ -36,10 +37,8 @@ def ids_from_content(microseconds: NDArray[np.int64], contents: pl.Series) -> pl
 def _version_7(microseconds: NDArray[np.int64], words: NDArray[np.uint64]) -> pl.Series:
     words[:, 0] = (microseconds.astype(np.uint64) // 1000) << 16 | 0x7000 | words[:, 0] & 0xFFF
     words[:, 1] |= np.uint64(1 << 63)
-    buffer = pa.py_buffer(words.astype(">u8").tobytes())
-    raw = pl.Series(pa.Array.from_buffers(pa.binary(16), len(words), [None, buffer]))
-    digits = raw.bin.encode("hex").str
-    parts = [
-        digits.slice(start, size) for start, size in ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
-    ]
-    return pl.select(pl.concat_str(parts, separator="-")).to_series()
+    # Two characters a byte, and then room for the dashes: 8-4-4-4-12.
+    digits = np.frombuffer(hexlify(words.astype(">u8").tobytes()), np.uint8).reshape(-1, 32)
+    texts = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)
+    buffers = [None, pa.py_buffer(texts.tobytes())]
+    return pl.Series(pa.Array.from_buffers(pa.binary(36), len(words), buffers)).cast(pl.String)

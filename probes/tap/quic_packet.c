@@ -89,6 +89,10 @@ static void skip_ack(struct quic_frames *frames, bool has_ecn)
 bool quic_next_frame(struct quic_frames *frames, struct quic_frame *frame)
 {
     while (frames->left) {
+        while (frames->left > 1 && frames->at[0] == PADDING) {
+            frames->at++;
+            frames->left--;
+        }
         uint32_t type = take_fixed(frames, 1);
         if (type == CRYPTO) {
             *frame = (struct quic_frame){.offset = (int64_t)take_number(frames)};

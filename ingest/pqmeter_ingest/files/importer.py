@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,12 +31,15 @@ def _store(
 ) -> Imported:
     receipt = Receipt()
     experiments: set[str] = set()
-    with staged(store) as staging:
-        for batch in batches:
-            staging.add(batch.records, batch.refused)
+    with staged(store) as staging, ThreadPoolExecutor(1) as writer:
+        written: Future[None] = writer.submit(lambda: None)
+        for batch in batches:  # The next one is read while the last is being written.
+            written.result()
+            written = writer.submit(staging.add, batch.records, batch.refused)
             receipt += receipt_for(batch)
             experiments.update(batch.records["experiment"].unique())
             progress("storing", receipt.accepted)
+        written.result()
         before, after = staging.commit()
     RECORDS_STORED.inc(receipt.accepted)
     RECORDS_REFUSED.inc(receipt.rejected)

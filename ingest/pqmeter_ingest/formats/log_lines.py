@@ -43,7 +43,8 @@ def _flattened(line: str, wanted: set[str]) -> str | Invalid:
 def values_of(lines: pl.Series, keys: Keys) -> pl.DataFrame:
     """A text column for each of `keys`, and the column `unreadable` with the reason, or null."""
     wanted = {name for names in keys.values() for name in names}
-    objects = lines.str.replace(r'^[^{"=]*\{', "{")
+    is_bare = lines.str.starts_with("{").all()
+    objects = lines.clone() if is_bare else lines.str.replace(r'^[^{"=]*\{', "{")
     is_wrapped = objects.str.starts_with('{"log":')
     others = (is_wrapped | ~objects.str.contains(_FLAT_OBJECT)).arg_true()
     read = [_flattened(line, wanted) for line in lines.gather(others)]
