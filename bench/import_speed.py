@@ -88,7 +88,11 @@ def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else LINES
     print("| Log | Lines | Lines/s | Ratio to ClickHouse | CPU µs/line | Peak MB |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
-    for server, form in (("nginx", "JSONEachRow"), ("HAProxy", "JSONEachRow"), ("ALB", "LineAsString")):
+    for server, form in (
+        ("nginx", "JSONEachRow"),
+        ("HAProxy", "JSONEachRow"),
+        ("ALB", "LineAsString"),
+    ):
         with tempfile.TemporaryDirectory() as scratch:
             with (log := Path(scratch, "log")).open("w") as file:
                 file.writelines(log_line(server, number) + "\n" for number in range(count))

@@ -61,9 +61,6 @@ def test_it_agrees_with_the_servers_own_records(chain, tmp_path, loss):
 def test_it_agrees_over_quic(chain, tmp_path, loss):
     arms = [f"{arm},transport=quic" for arm in ARMS]
     seen, own = both_records(chain, tmp_path, loss, arms, "--quic")
-    print(facts(seen, SAME) - facts(own, SAME), facts(own, SAME) - facts(seen, SAME), len(seen), len(own))
-    for arm in ("classical", "hybrid", "retry"):
-        print(arm, [(middle(seen, n, arm), middle(own, n, arm)) for n in ("handshake_us", *BYTES)], middle(seen, "rtt_us", arm))
     assert facts(seen, SAME) == facts(own, SAME)
     for arm in ("classical", "hybrid", "retry"):
         expected = pytest.approx(middle(own, "handshake_us", arm), rel=0.02, abs=300)

@@ -31,9 +31,12 @@ class Tap:
 
 
 @contextmanager
-def announcing(command, words):
+def announcing(command, words, **options):
     """A process, once its standard error has these words. Gives that file too."""
-    with tempfile.NamedTemporaryFile("w") as log, running(*command, stderr=log) as process:
+    with (
+        tempfile.NamedTemporaryFile("w") as log,
+        running(*command, stderr=log, **options) as process,
+    ):
         messages = Path(log.name)
 
         def is_ready():
