@@ -25,6 +25,7 @@ bool capture_run(struct capture *capture, struct watcher *watcher)
 #include <inttypes.h>
 #include <pcap/pcap.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -155,12 +156,23 @@ static int read_frames(struct capture *capture)
     return pcap_dispatch(capture->pcap, FRAMES_PER_TURN, on_frame, (u_char *)capture);
 }
 
+/* Otherwise a read from a quiet pipe would begin again after the signal, and never end. */
+static void let_signal_interrupt(int number)
+{
+    struct sigaction action;
+    sigaction(number, NULL, &action);
+    action.sa_flags &= ~SA_RESTART;
+    sigaction(number, &action, NULL);
+}
+
 static bool read_file(struct capture *capture)
 {
+    let_signal_interrupt(SIGTERM);
+    let_signal_interrupt(SIGINT);
     int count;
     while ((count = read_frames(capture)) > 0 && !stop_requested())
         continue;
-    if (count >= 0)
+    if (count >= 0 || stop_requested())
         return true;
     const char *error = pcap_geterr(capture->pcap);
     if (strstr(error, "different from"))
