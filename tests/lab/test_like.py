@@ -73,7 +73,8 @@ def test_a_held_out_arm_s_cost_is_predicted_from_a_lab_experiment(scenario_file)
     # The chain's 9 kB take 40 ms on the near link, and over twice that on the far one.
     assert true[1]["value"] > 2 * true[0]["value"] > 20
     for guess, truth in zip(predicted, true, strict=True):
-        is_inside = guess["low"] <= truth["value"] <= (guess["high"] or guess["value"])
+        low, high = (guess[end] or guess["value"] for end in ("low", "high"))
+        is_inside = low <= truth["value"] <= high
         assert is_inside or guess["value"] == pytest.approx(truth["value"], rel=0.1)
 
 

@@ -120,7 +120,7 @@ class _Examination:
             return Finding(status="unreachable", reason=reason)
         padded = await self._insist(self._hellos.padded)
         self._failures = []
-        finding = replace(self._described("classical", "", small, ()), browser_group=None)
+        finding = self._described("classical", "", small, ())
         return self._broken(finding, "algorithm" if padded.worked else "size", failure.error)
 
     async def _try_shapes(self) -> tuple[Cause, str | None] | None:
@@ -241,4 +241,5 @@ class _Examination:
 
     def _broken(self, finding: Finding, cause: Cause, error: str | None) -> Finding:
         reason = f"{_BREAKS[cause]}: {error}."
-        return replace(finding, status="breaks_on_large_hello", cause=cause, reason=reason)
+        status: Status = "breaks_on_large_hello"
+        return replace(finding, status=status, cause=cause, reason=reason, browser_group=None)
