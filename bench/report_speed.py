@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from measuring import in_own_process, peak_bytes
+from pqmeter_analysis.build import build_report
+from pqmeter_store.source import StoreSource
 from scipy import stats
 
-from pqmeter_analysis.bootstrap import REPLICATES
-from pqmeter_analysis.build import build_report
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.statistics.bootstrap import REPLICATES
 from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
-from pqmeter_store.source import StoreSource
 from pqmeter_store.store import open_store
 
 ROWS = (10_000_000, 100_000_000)

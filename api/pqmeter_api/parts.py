@@ -8,12 +8,13 @@ from pqmeter_analysis.model.report import (
     Difference,
     Frozen,
     Heading,
+    Matched,
     Path,
     Percentile,
     PerClient,
     Point,
     Report,
-    Scope,
+    SegmentHeading,
 )
 
 
@@ -37,9 +38,10 @@ class ArmPercentiles(Frozen):
 
 class ComparedPercentiles(_Compared):
     differences: tuple[Difference, ...]
+    matched: Matched | None
 
 
-class SegmentPercentiles(Scope):
+class SegmentPercentiles(SegmentHeading):
     arms: tuple[ArmPercentiles, ...]
     comparisons: tuple[ComparedPercentiles, ...]
 
@@ -53,7 +55,7 @@ class ComparedCrossovers(_Compared):
     hidden_reversal: float | None
 
 
-class SegmentCrossovers(Scope):
+class SegmentCrossovers(SegmentHeading):
     comparisons: tuple[ComparedCrossovers, ...]
 
 
@@ -66,7 +68,7 @@ class ComparedClients(_Compared):
     paths: tuple[Path, ...]
 
 
-class SegmentClients(Scope):
+class SegmentClients(SegmentHeading):
     comparisons: tuple[ComparedClients, ...]
 
 
@@ -80,7 +82,7 @@ class ArmDistribution(Frozen):
     histogram: tuple[Bar, ...]
 
 
-class SegmentDistributions(Scope):
+class SegmentDistributions(SegmentHeading):
     arms: tuple[ArmDistribution, ...]
 
 

@@ -1,5 +1,6 @@
 """Simulated experiments. Arm A is the baseline, and times are in milliseconds."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -8,12 +9,13 @@ from scipy.optimize import brentq
 from scipy.signal import lfilter
 from scipy.stats import lognorm
 
-from bench.calibration.runs import Model
+from bench.calibration.records import DAY_S, failing, named, numbered, probes, records
+
+Model = Callable[[np.random.Generator], pl.DataFrame]
 
 
-def _arms(count: int) -> tuple[pl.Series, np.ndarray]:
-    second = np.arange(2 * count) % 2
-    return pl.Series(["A", "B"]).gather(second), second
+def _alternating(count: int) -> np.ndarray:
+    return np.arange(2 * count) % 2
 
 
 def independent(
@@ -22,10 +24,9 @@ def independent(
     """Log-normal times with a median of 50 ms."""
 
     def model(rng):
-        arm, second = _arms(count)
-        ms = 50 * rng.lognormal(0, spread, len(arm)) + added_ms * second
-        ms[rng.random(len(arm)) < np.array(failures)[second]] = np.inf
-        return pl.DataFrame({"arm": arm, "ms": ms})
+        arm = _alternating(count)
+        ms = 50 * rng.lognormal(0, spread, len(arm)) + added_ms * arm
+        return records(arm, failing(ms, rng, np.array(failures)[arm]))
 
     return model
 
@@ -34,12 +35,12 @@ def clustered(clients: int, each: int, *, failures: tuple = (0, 0), paired: bool
     """Each client has its own typical time. Unpaired, it keeps to one arm."""
 
     def model(rng):
-        arm, second = _arms(clients * each // 2)
+        arm = _alternating(clients * each // 2)
         client = np.arange(len(arm)) // each if paired else np.arange(len(arm)) % clients
         ms = 50 * rng.lognormal(0, 0.5, clients)[client] * rng.lognormal(0, 0.3, len(arm))
         proneness = rng.exponential(1, clients)[client]
-        ms[rng.random(len(arm)) < np.array(failures)[second] * proneness] = np.inf
-        return pl.DataFrame({"arm": arm, "client": client, "ms": ms})
+        ms = failing(ms, rng, np.array(failures)[arm] * proneness)
+        return records(arm, ms, client=client + rng.integers(10**9))
 
     return model
 
@@ -48,10 +49,10 @@ def drifting(count: int) -> Model:
     """One probe, on a path whose delay wanders with a memory of about 20 connections."""
 
     def model(rng):
-        arm, _ = _arms(count)
+        arm = _alternating(count)
         drift = lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], rng.normal(size=len(arm) + 200))[200:]
         ms = 50 * np.exp(0.15 * drift) * rng.lognormal(0, 0.3, len(arm))
-        return pl.DataFrame({"arm": arm, "client": 0, "second": np.arange(len(arm)), "ms": ms})
+        return records(arm, ms, second=np.arange(len(arm)), client="probe")
 
     return model
 
@@ -66,10 +67,9 @@ def crossing(count: int) -> Model:
     """In A, 3.5% lose a second. B is 20 ms slower throughout, and 2.7% lose a second."""
 
     def model(rng):
-        arm, second = _arms(count)
-        lost = rng.random(len(arm)) < np.array([0.035, 0.027])[second]
-        ms = _BODY.rvs(len(arm), random_state=rng) + 20 * second + 1000 * lost
-        return pl.DataFrame({"arm": arm, "ms": ms})
+        arm = _alternating(count)
+        lost = rng.random(len(arm)) < np.array([0.035, 0.027])[arm]
+        return records(arm, _BODY.rvs(len(arm), random_state=rng) + 20 * arm + 1000 * lost)
 
     return model
 
@@ -91,20 +91,69 @@ def unequal_counts(clients: int) -> Model:
     def model(rng):
         client = np.repeat(np.arange(clients), 13)
         ms = 50 * rng.lognormal(0, 0.5, clients)[client] * rng.lognormal(0, 0.3, len(client))
-        return pl.DataFrame({"arm": (["A"] * 3 + ["B"] * 10) * clients, "client": client, "ms": ms})
+        return records(np.arange(len(client)) % 13 >= 3, ms, client=client)
 
     return model
 
 
-def probes(count: int, *, slow: int | None) -> Model:
-    """12 probes with round trips from 2 to 280 ms. On the `slow` one, B takes twice as long."""
+def twelve_probes(count: int, *, slow: int | None) -> Model:
+    """Their round trips run from 2 to 280 ms. On the `slow` one, B takes twice as long."""
 
     def model(rng):
-        arm, second = _arms(12 * count)
-        client = np.arange(len(arm)) // 2 % 12
-        ms = (np.geomspace(2, 280, 12)[client] + 1) * (1 + rng.exponential(0.05, len(arm)))
-        ms[(client == slow) & (second == 1)] *= 2
-        rows = {"arm": arm, "client": client, "second": np.arange(len(arm)), "ms": ms}
-        return pl.DataFrame(rows)
+        arm = _alternating(12 * count)
+        probe = np.arange(len(arm)) // 2 % 12
+        ms = (np.geomspace(2, 280, 12)[probe] + 1) * (1 + rng.exponential(0.05, len(arm)))
+        ms[(probe == slow) & (arm == 1)] *= 2
+        return records(arm, ms, second=np.arange(len(arm)), **probes(probe))
+
+    return model
+
+
+def many_paths(probe_count: int, targets: int, count: int, *, added_ms: float = 0) -> Model:
+    """Times of 20 ms. With `added_ms` at one target, and else with a loss in 4% of connections."""
+
+    def model(rng):
+        probe, target = rng.integers(probe_count, size=count), rng.integers(targets, size=count)
+        in_arm, ms = rng.random(count) < 0.5, 20 * rng.lognormal(0, 0.2, count)
+        ms += added_ms * in_arm * (target == 0) if added_ms else 1000 * (rng.random(count) < 0.04)
+        second, named_targets = rng.random(count) * DAY_S, numbered("target", target)
+        return records(in_arm, ms, second=second, target=named_targets, **probes(probe))
+
+    return model
+
+
+def population(clients: int, count: int, *, by_client: bool, share: float = 0.5) -> Model:
+    """Identical arms, drawn at random, among clients of uneven size in 200 uneven networks."""
+
+    def model(rng):
+        activity, network_size = rng.lognormal(0, 1, clients), 1 / np.arange(1, 201)
+        client = rng.choice(clients, count, p=activity / activity.sum())
+        asn = rng.choice(200, clients, p=network_size / network_size.sum())
+        rtt = 40 * rng.lognormal(0, 0.5, 200)[asn] * rng.lognormal(0, 0.4, clients)
+        in_arm = (rng.random(clients)[client] if by_client else rng.random(count)) < share
+        ms = rtt[client] * (1 + rng.exponential(0.2, count)) + 1000 * (rng.random(count) < 0.02)
+        return records(
+            in_arm,
+            failing(ms, rng, 0.005 * rng.exponential(1, clients)[client]),
+            second=(rng.random(clients)[client] + 0.1 * rng.random(count)) * DAY_S,
+            rtt_ms=rtt[client],
+            client=client + rng.integers(10**9),
+            asn=64512 + asn[client],
+            country=numbered("country", asn[client] % 20),
+            os=named(["android", "ios", "windows"], rng.integers(3, size=clients)[client]),
+            resumed=rng.random(count) < rng.random(clients)[client],
+        )
+
+    return model
+
+
+def just_over(count: int, *, fleet: int | None) -> Model:
+    """It adds 5.02 ms where 5 are allowed. Without a fixed `fleet`, clients keep arriving."""
+
+    def model(rng):
+        in_arm = rng.random(count) < 0.5
+        client = rng.integers(fleet, size=count) if fleet else np.arange(count) // 4
+        ms = 20 * rng.lognormal(0, 0.1, count)[client] * rng.lognormal(0, 0.2, count)
+        return records(in_arm, ms + 5.02 * in_arm, second=np.arange(count), client=client)
 
     return model

@@ -1,28 +1,39 @@
 """The studies that are published, and how many runs each gets."""
 
-import tempfile
 from functools import partial
 
-from bench.calibration import models, studies
-from pqmeter_store.store import open_store
+from bench.calibration import models, random_rollouts, studies
+from bench.calibration.rollouts import ROLLOUTS
+
+_SIZES = (200, 1000, 10_000)
+_ON_TIME = {"budget": "p50=5ms,failures=5pp"}
 
 
 def _decisions(model, **options):
-    return lambda store, runs: studies.decisions(store, model, runs, **options)
+    return partial(studies.decisions, model, **options)
 
 
 def _failures(model):
-    return lambda store, runs: studies.failure_coverage(store, model, 0.01, runs)
-
-
-def _coverage(name):
-    return lambda store, runs: studies.coverage(store, name, runs)
+    return partial(studies.failure_coverage, model, 0.01)
 
 
 # The default budget allows 5 ms at a median of 50 ms, and 0.5 percentage points more failures.
 # Narrow times, and judging time alone, keep another check from holding an arm back by luck.
 PLAN = {
-    **{f"Coverage: {name}": (_coverage(name), 1000) for name in studies.COVERAGE},
+    "Random rollouts": (random_rollouts.study, 1000),
+    **{
+        f"50 looks at an arm just over, {name}, {kind}": (
+            partial(studies.repeated_looks, model, **_ON_TIME, **options),
+            runs,
+        )
+        for name, model in (
+            ("clients keep arriving", models.just_over(10_000, fleet=None)),
+            ("a fixed fleet", models.just_over(10_000, fleet=60)),
+        )
+        for kind, options, runs in (("--sequential", {"sequential": 5000}, 60), ("plain", {}, 30))
+    },
+    **{f"Coverage: {name}": (partial(studies.coverage, name), 1000) for name in studies.COVERAGE},
+    **{f"Rollout {name}": (partial(studies.rollout, case), 100) for name, case in ROLLOUTS.items()},
     "Failure difference: independent": (
         _failures(models.independent(2000, failures=(0.01, 0.02))),
         1000,
@@ -31,27 +42,47 @@ PLAN = {
         _failures(models.clustered(200, 20, failures=(0.01, 0.02))),
         1000,
     ),
-    "Identical arms: 12 probes": (_decisions(models.probes(300, slow=None), side_by_side=20), 100),
+    "Identical arms: 12 probes": (_decisions(models.twelve_probes(300, slow=None)), 100),
+    "Identical arms: 1,500 paths": (_decisions(models.many_paths(50, 30, 150_000)), 100),
     **{
-        f"Adds 5.1 ms, {count:,} an arm": (_decisions(model(count), part="time"), 200)
-        for model in [partial(models.independent, spread=0.1, added_ms=5.1)]
-        for count in (200, 1000, 10_000)
+        f"Identical arms: 5,000 clients in 200 networks, {share:.0%} drawn by {unit}": (
+            _decisions(models.population(5000, 30_000, by_client=unit == "client", share=share)),
+            100,
+        )
+        for unit in ("connection", "client")
+        for share in (0.5, 0.05)
+    },
+    "One target of 50 adds 10 ms to 20": (
+        partial(studies.named, models.many_paths(100, 50, 100_000, added_ms=10), "target-0"),
+        100,
+    ),
+    # A round trip of 8 ms: far below the pooled median, and just slow enough to matter.
+    "12 probes, one twice as slow": (
+        partial(studies.named, models.twelve_probes(300, slow=3), "probe-3"),
+        100,
+    ),
+    **{
+        f"Adds 5.1 ms, {count:,} an arm": (
+            _decisions(models.independent(count, spread=0.1, added_ms=5.1), part="time"),
+            200,
+        )
+        for count in _SIZES
     },
     **{
-        f"Fails 0.51 points more, {count:,} an arm": (_decisions(model(count)), 200)
-        for model in [partial(models.independent, spread=0.02, failures=(0, 0.0051))]
-        for count in (200, 1000, 10_000)
+        f"Fails 0.51 points more, {count:,} an arm": (
+            _decisions(models.independent(count, spread=0.02, failures=(0, 0.0051))),
+            200,
+        )
+        for count in _SIZES
     },
     f"A crossover at p{models.true_crossover():.1f}": (studies.crossover_power, 100),
     "Identical arms, 3 connections against 10": (studies.per_client_bias, 200),
-    "12 probes, one twice as slow": (studies.slow_path, 100),
 }
 
 
 def row(scale: float, name: str) -> str:
     study, runs = PLAN[name]
     runs = max(round(runs * scale), 1)
-    with tempfile.TemporaryDirectory() as folder, open_store(folder) as store:
-        results = study(store, runs)
+    results = study(runs)
     cells = (f"{k} {v:.3f}" if k.endswith("ms") else f"{k} {v:.1%}" for k, v in results.items())
     return f"| {name} | {runs:,} | {'; '.join(cells)} |"

@@ -1,12 +1,14 @@
 """What is counted in the simulated runs. Each study returns shares of runs, by name."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from bench.calibration import models
-from bench.calibration.runs import segments
+from bench.calibration.in_memory import report_of
+from bench.calibration.rollouts import Rollout, compared
+from pqmeter_analysis.model.report import Report
 
 # Each has identical arms. Beside it are the spreads of its log-normal factors.
 COVERAGE = {
@@ -18,91 +20,112 @@ COVERAGE = {
 }
 
 
-def _covers(interval, truth) -> bool:
+def reports(model, runs: int, *, seed: int, **options) -> Iterator[Report]:
+    for run in range(runs):
+        yield report_of(model(np.random.default_rng([seed, run])), **options, seed=run % 4)
+
+
+def covers(interval, truth) -> bool:
     low = -np.inf if interval.low is None else interval.low
     return low <= truth <= (np.inf if interval.high is None else interval.high)
 
 
-def _shares(events: Iterable[tuple[str, float]]) -> dict[str, float]:
+def shares(events: Iterable[tuple[str, float]]) -> dict[str, float]:
     found = defaultdict(list)
     for name, happened in events:
         found[name].append(happened)
     return {name: float(np.mean(values)) for name, values in found.items()}
 
 
-def coverage(store, name: str, runs: int) -> dict[str, float]:
+def coverage(name: str, runs: int) -> dict[str, float]:
     model, spreads = COVERAGE[name]
 
     def events():
-        for segment in segments(store, model, runs=runs, seed=1):
-            for each in segment.arms[0].percentiles:
+        for report in reports(model, runs, seed=1):
+            for each in report.segments[0].arms[0].percentiles:
                 truth = models.true_percentile(each.p, spreads=spreads)
-                yield f"p{each.p:g}", _covers(each.bootstrap, truth)
+                yield f"p{each.p:g}", covers(each.bootstrap, truth)
                 if each.p == 50:
-                    yield "Maritz-Jarrett p50", _covers(each.maritz_jarrett, truth)
-            comparison = segment.comparisons[0]
+                    yield "Maritz-Jarrett p50", covers(each.maritz_jarrett, truth)
+            comparison = compared(report)
             for each in comparison.differences:
-                yield f"difference p{each.p:g}", _covers(each, 0)
+                yield f"difference p{each.p:g}", covers(each, 0)
             if comparison.per_client and comparison.per_client.clients > 1:
-                median = comparison.per_client.percentiles[0]
-                yield "per-client p50", _covers(median, 0)
+                yield "per-client p50", covers(comparison.per_client.percentiles[0], 0)
             yield "crossover", bool(comparison.crossovers)
             yield "over_budget", comparison.verdict.decision == "over_budget"
+            yield "matched", bool(comparison.matched)
 
-    return _shares(events())
-
-
-def failure_coverage(store, model, truth: float, runs: int) -> dict[str, float]:
-    found = segments(store, model, runs=runs, seed=2)
-    return _shares(("covered", _covers(s.comparisons[0].failure_difference, truth)) for s in found)
+    return shares(events())
 
 
-def decisions(
-    store, model, runs: int, *, part: str = "decision", side_by_side: int = 50
-) -> dict[str, float]:
-    """How often a crossover is found, and how often each verdict is given."""
+def failure_coverage(model, truth: float, runs: int) -> dict[str, float]:
+    found = map(compared, reports(model, runs, seed=2))
+    return shares(("covered", covers(each.failure_difference, truth)) for each in found)
+
+
+def decisions(model, runs: int, *, part: str = "decision") -> dict[str, float]:
+    """How often each verdict is given, and how often something is found or matched."""
 
     def events():
-        for segment in segments(store, model, runs=runs, seed=3, side_by_side=side_by_side):
-            comparison = segment.comparisons[0]
+        for comparison in map(compared, reports(model, runs, seed=3)):
             yield "crossover", bool(comparison.crossovers)
+            yield "hotspot", bool(comparison.hotspots)
+            yield "matched", bool(comparison.matched)
             for decision in ("within_budget", "over_budget"):
                 yield decision, getattr(comparison.verdict, part) == decision
 
-    return _shares(events())
+    return shares(events())
 
 
-def crossover_power(store, runs: int) -> dict[str, float]:
+def crossover_power(runs: int) -> dict[str, float]:
     truth = models.true_crossover()
 
     def events():
-        for segment in segments(store, models.crossing(50_000), runs=runs, seed=4, side_by_side=20):
-            found = [c for c in segment.comparisons[0].crossovers if c.faster_above == "B"]
+        for comparison in map(compared, reports(models.crossing(50_000), runs, seed=4)):
+            found = [each for each in comparison.crossovers if each.faster_above == "B"]
             yield "found", bool(found)
             yield "found, with the truth inside", any(c.low <= truth <= c.high for c in found)
 
-    return _shares(events())
+    return shares(events())
 
 
-def per_client_bias(store, runs: int) -> dict[str, float]:
+def per_client_bias(runs: int) -> dict[str, float]:
     def events():
-        for segment in segments(store, models.unequal_counts(300), runs=runs, seed=5):
-            clients = segment.comparisons[0].per_client
+        for comparison in map(compared, reports(models.unequal_counts(300), runs, seed=5)):
+            clients = comparison.per_client
             yield "share not slower", clients.share_not_slower
             yield "median difference, ms", clients.percentiles[0].value
-            yield "interval holds zero", _covers(clients.percentiles[0], 0)
+            yield "interval holds zero", covers(clients.percentiles[0], 0)
 
-    return _shares(events())
+    return shares(events())
 
 
-def slow_path(store, runs: int) -> dict[str, float]:
-    slow = 3  # A round trip of 8 ms: far below the pooled median, and just slow enough to matter.
+def named(model, value: str, runs: int) -> dict[str, float]:
+    def is_named(comparison):
+        first = [each.value for each in comparison.hotspots[:1]]
+        return comparison.verdict.decision == "over_budget" and first == [value]
 
+    found = map(compared, reports(model, runs, seed=6))
+    return shares(("over budget, and named first", is_named(each)) for each in found)
+
+
+def rollout(case: Rollout, runs: int) -> dict[str, float]:
     def events():
-        model = models.probes(300, slow=slow)
-        for segment in segments(store, model, runs=runs, seed=6, side_by_side=20):
-            verdict = segment.comparisons[0].verdict
-            named = f"paths, {segment.segment['group_id']}-{slow}," in verdict.reason
-            yield "over budget, and named", verdict.decision == "over_budget" and named
+        for report in reports(case.model, runs, seed=7, **case.options):
+            yield "right", case.is_right(report)
+            for each in compared(report).differences if case.added_ms else ():
+                if each.p in (50, 95):
+                    yield f"interval holds the truth, p{each.p:g}", covers(each, case.added_ms)
 
-    return _shares(events())
+    return shares(events())
+
+
+def repeated_looks(model, runs: int, *, looks: int = 50, **options) -> dict[str, float]:
+    """How often someone who stops at the first `within_budget` gets one."""
+
+    def passes(records):
+        sizes = (len(records) * (look + 1) // looks for look in range(looks))
+        return any(report_of(records[:n], percentiles=50, **options).within_budget for n in sizes)
+
+    return shares(("passes", passes(model(np.random.default_rng([8, run])))) for run in range(runs))

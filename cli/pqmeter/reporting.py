@@ -23,6 +23,17 @@ _OPTIONS = (
     click.option("--percentiles", metavar="P,P", help="[default: 50,75,90,95,99]"),
     click.option("--budget", metavar="LIMITS", help=f"[default: {DEFAULT_BUDGET}]"),
     click.option(
+        "--match",
+        metavar="FIELD,…",
+        help="Compare like for like on these, or on none. [default: auto]",
+    ),
+    click.option(
+        "--sequential",
+        type=int,
+        metavar="N",
+        help="Hold however often you look; tightest near N connections an arm.",
+    ),
+    click.option(
         "--check", is_flag=True, help="Exit with 3 unless every verdict is within budget."
     ),
     click.option("--format", "form", type=click.Choice(get_args(Format)), default="text"),
@@ -36,13 +47,23 @@ def report_options(command: _Command) -> _Command:
     return command
 
 
+def passes(report: Report, *, allow_undecided: bool) -> bool:
+    return not report.over_budget if allow_undecided else report.within_budget
+
+
 def print_report(
-    backend: Backend, experiment: str, options: ReportOptions, *, form: Format, check: bool = False
+    backend: Backend,
+    experiment: str,
+    options: ReportOptions,
+    *,
+    form: Format,
+    check: bool = False,
+    allow_undecided: bool = False,
 ) -> Report:
     with status_line("Computing the report"):
         report = backend.report(experiment, options)
         output = render(report, form)
     click.echo(output, nl=False)
-    if check and not report.within_budget:
+    if check and not passes(report, allow_undecided=allow_undecided):
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)
     return report

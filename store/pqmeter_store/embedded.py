@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from pqmeter_store.engine import MAX_QUERY_BYTES, Parameters, StoreError
+from pqmeter_store.engine import MAX_QUERY_BYTES, Parameters, StoreError, read_arrow
 
 # chDB reads a bound value as a TSV cell, so it would misread these.
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\0"})
@@ -34,7 +34,7 @@ class EmbeddedEngine:
         self._idle = [self._connect()]
 
     def query(self, sql: str, parameters: Parameters | None = None) -> pl.DataFrame:
-        return pl.read_ipc_stream(self.run(sql, parameters, output_format="ArrowStream"))
+        return read_arrow(self.run(sql, parameters, output_format="ArrowStream"))
 
     def execute(self, sql: str, parameters: Parameters | None = None) -> None:
         self.run(sql, parameters, output_format="Null")

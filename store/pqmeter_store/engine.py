@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 import polars as pl
+import pyarrow as pa
 
 MAX_QUERY_BYTES = 100_000_000
 """A report's queries carry its thresholds. A server takes this setting only ahead of a query."""
@@ -14,6 +15,11 @@ Parameters = Mapping[str, str | int | float]
 
 class StoreError(Exception):
     """The store cannot do what was asked. The message says why, and what to do."""
+
+
+def read_arrow(stream: bytes | memoryview) -> pl.DataFrame:
+    """Polars cannot itself read the dictionaries that ClickHouse extends from block to block."""
+    return pl.DataFrame(pa.ipc.open_stream(stream).read_all().unify_dictionaries())
 
 
 class Engine(Protocol):

@@ -1,12 +1,20 @@
 """Brings a store's tables up to date from the numbered SQL files."""
 
+import sys
+from collections.abc import Callable
+
 from pqmeter_store.engine import Engine, StoreError
 from pqmeter_store.installed import installed_folder
 
 _FILES = installed_folder("migrations")
 
 
-def migrate(engine: Engine) -> list[str]:
+def _tell(step: str) -> None:
+    """Any command may be the one that opens an old store, and a large one takes minutes."""
+    print(step, file=sys.stderr, flush=True)
+
+
+def migrate(engine: Engine, *, progress: Callable[[str], None] = _tell) -> list[str]:
     """Applies the migrations that the store lacks, and returns their names.
 
     A crash may fall between a statement and its entry, so every statement is safe to run twice.
@@ -26,8 +34,10 @@ def migrate(engine: Engine) -> list[str]:
         )
     pending = [name for name in known if name not in applied]
     for name in pending:
-        for statement in known[name].read_text(encoding="utf-8").split(";\n"):
-            if statement.strip():
-                engine.execute(statement)
+        statements = [each for each in known[name].read_text("utf-8").split(";\n") if each.strip()]
+        for number, statement in enumerate(statements, 1):
+            if applied:  # A new store is empty, and takes no time.
+                progress(f"upgrading the store: {name}, step {number} of {len(statements)}")
+            engine.execute(statement)
         engine.execute("INSERT INTO migrations SELECT {name:String}", {"name": name})
     return pending

@@ -115,6 +115,9 @@ FIELDS: tuple[Field, ...] = (
     Field("kem_path", "text"),
 )
 
+LATER_FIELDS = ("transport", "alert")
+"""Fields that the first release lacked, so that users may have labels of these names."""
+
 FIELD_BY_NAME = {field.name: field for field in FIELDS}
 
 _DTYPES: dict[Kind, pl.DataType] = {

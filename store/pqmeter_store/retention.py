@@ -6,7 +6,7 @@ from pqmeter_store.engine import Engine
 
 MAX_RETENTION_DAYS = 20_000
 
-_TABLES = ("records", "dead_letters")
+_TABLES = ("records", "samples", "dead_letters")
 
 
 def _days_of(engine: Engine, table: str) -> int | None:

@@ -1,6 +1,7 @@
 """Counts of an experiment's records, by side and segment, for the Fleet dashboard."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -10,6 +11,8 @@ EVERYTHING = "all"
 """The dimension whose one segment holds every connection."""
 
 TRAFFIC_MINUTES = 1440
+MOST_VALUES = 100
+"""A dimension with more is not published: every value adds its curves to one stored row."""
 
 _MOST_PERIODS = 100
 _PERIODS_S = (60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400)
@@ -19,15 +22,32 @@ _MINUTE = "intDiv(toUnixTimestamp64Second(ts), 60) * 60"
 _DATED = "toUnixTimestamp64Second(ts) BETWEEN 0 AND 4294967295"
 
 
-def timed_metrics(engine: Engine, experiment: str) -> dict[str, set[str]]:
-    """For each side, the durations that some record has."""
+@dataclass(frozen=True)
+class Extent:
+    """The durations that some record of one side has, and how many values each dimension has."""
+
+    metrics: set[str]
+    values: dict[str, int]
+
+
+def extents(engine: Engine, experiment: str, dimensions: Sequence[str]) -> dict[str, Extent]:
+    """For each side. A dimension's values, null included, are counted up to MOST_VALUES + 1."""
     metrics = ("handshake", "connect", "ttfb", "ttlb")
-    counts = ", ".join(f"count({metric}_us) AS {metric}" for metric in metrics)
+    counts = [f"count({metric}_us) AS {metric}" for metric in metrics]
+    counts += [
+        f"uniqUpTo({MOST_VALUES})({name}) + (count({name}) < count()) AS _{name}"
+        for name in dimensions
+    ]
     rows = engine.query(
-        f"SELECT side, {counts} FROM records WHERE {_OWN} GROUP BY side ORDER BY side",
+        f"SELECT side, {', '.join(counts)} FROM records WHERE {_OWN} GROUP BY side ORDER BY side",
         {"name": experiment},
     )
-    return {row["side"]: {each for each in metrics if row[each]} for row in rows.to_dicts()}
+    return {
+        row["side"]: Extent(
+            {each for each in metrics if row[each]}, {name: row[f"_{name}"] for name in dimensions}
+        )
+        for row in rows.to_dicts()
+    }
 
 
 class Rollups:

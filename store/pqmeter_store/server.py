@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
-from pqmeter_store.engine import MAX_QUERY_BYTES, Parameters, StoreError
+from pqmeter_store.engine import MAX_QUERY_BYTES, Parameters, StoreError, read_arrow
 
 PASSWORD_VARIABLE = "PQMETER_STORE_PASSWORD"
 
@@ -78,7 +78,7 @@ class ServerEngine:
     def query(self, sql: str, parameters: Parameters | None = None) -> pl.DataFrame:
         with self._errors():
             result = self._client.raw_query(sql, _used(sql, parameters), fmt="ArrowStream")
-        return pl.read_ipc_stream(result)
+        return read_arrow(result)
 
     def execute(self, sql: str, parameters: Parameters | None = None) -> None:
         with self._errors():

@@ -1,6 +1,7 @@
 """Collects an import beside the real tables, so that it appears at once or not at all."""
 
 import contextlib
+import itertools
 import uuid
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from pqmeter_store.dead_letters import DeadLetter, store_dead_letters
 from pqmeter_store.engine import Engine, StoreError
+from pqmeter_store.sampling import IS_KEPT
 from pqmeter_store.store import Store
 
 _TABLES = ("dead_letters", "records")
@@ -21,9 +23,13 @@ class Staging:
         self._store = store
         suffix = uuid.uuid4().hex
         self.tables = {table: f"staging_{table}_{suffix}" for table in _TABLES}
+        # A report covers what was stored up to some moment. An import's batches are stamped a
+        # microsecond apart, so that no such moment divides it, and its first copies still win.
+        began = store.engine.query("SELECT toUnixTimestamp64Micro(now64(6))").item()
+        self._stamps = itertools.count(began)
 
     def add(self, records: pl.DataFrame, refused: Sequence[DeadLetter]) -> None:
-        self._store.insert(records, table=self.tables["records"])
+        self._store.insert(records, table=self.tables["records"], stored_at_us=next(self._stamps))
         store_dead_letters(self._store.engine, refused, table=self.tables["dead_letters"])
 
     def commit(self) -> tuple[int, int]:
@@ -36,6 +42,8 @@ class Staging:
         before = engine.query(count).item()
         for table, copy in self.tables.items():
             if _is_plain(engine, table):
+                if table == "records":  # Attaching parts fires no view.
+                    engine.execute(f"INSERT INTO samples SELECT * FROM {copy} WHERE {IS_KEPT}")
                 # Links the parts that are already on disk, so no size makes this slow.
                 engine.execute(f"ALTER TABLE {table} ATTACH PARTITION ALL FROM {copy}")
             else:

@@ -37,10 +37,13 @@ class Store:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
-    def insert(self, records: pl.DataFrame, *, table: str = "records") -> None:
+    def insert(
+        self, records: pl.DataFrame, *, table: str = "records", stored_at_us: int | None = None
+    ) -> None:
         """Stores a batch in `record.SCHEMA`. It is durable when this returns."""
+        stamp = {"stored_at": f"fromUnixTimestamp64Micro({stored_at_us})"} if stored_at_us else {}
         if records.height:
-            self.engine.insert(table, records, _COLUMNS)
+            self.engine.insert(table, records, _COLUMNS | stamp)
 
     def check(self) -> None:
         """Raises `StoreError` unless the records can be read."""

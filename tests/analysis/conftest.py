@@ -1,22 +1,10 @@
-import uuid
-
 import polars as pl
 import pytest
 
-from pqmeter_analysis.build import build_report
-from pqmeter_analysis.model.options import ReportOptions
-from pqmeter_store.source import StoreSource
+from bench.calibration.in_memory import report_of
 
 
 @pytest.fixture
-def report_on(shared_store):
-    """Stores batches as a new experiment, and returns its report. Arm A is the baseline."""
-
-    def report(*batches, **given):
-        name = uuid.uuid4().hex
-        for each in batches:
-            shared_store.insert(each.with_columns(experiment=pl.lit(name)))
-        options = ReportOptions.of(**({"baseline": "A"} | given))
-        return build_report(StoreSource(shared_store.engine, name, options), options)
-
-    return report
+def report_on():
+    """The report on some batches of records, without a store. Arm A is the baseline."""
+    return lambda *batches, **given: report_of(pl.concat(batches), **given)

@@ -1,29 +1,29 @@
-"""A quick form of bench/calibration. The limits leave room for the noise of so few runs."""
+"""A shorter form of bench/calibration, with the same models."""
+
+import pytest
 
 from bench.calibration import models, studies
 
 
-def test_intervals_cover_the_truth_on_clustered_data_where_maritz_jarrett_does_not(store):
-    shares = studies.coverage(store, "500 clients that use both arms", 40)
-    assert min(shares[name] for name in ("p50", "p95", "difference p50", "per-client p50")) >= 0.85
+@pytest.mark.parametrize("name", ["1,000 clients that use one arm", "one drifting path"])
+def test_intervals_cover_the_truth_where_maritz_jarrett_does_not(name):
+    """In 400 runs, a true 95% falls below 92.3% one time in 100, and a true 90% one in 16 above."""
+    shares = studies.coverage(name, 400)
+    assert min(shares[name] for name in ("p50", "p95", "difference p50", "difference p95")) > 0.923
     assert shares["Maritz-Jarrett p50"] < 0.8
+    assert shares["crossover"] + shares["over_budget"] + shares["matched"] < 0.02
 
 
-def test_identical_arms_show_no_crossover_and_are_not_over_budget(store):
-    shares = studies.decisions(store, models.drifting(1000), 30)
-    assert shares["crossover"] + shares["over_budget"] < 0.1
-
-
-def test_an_arm_that_fails_too_often_is_not_passed_on_little_data(store):
+def test_an_arm_that_fails_too_often_is_not_passed_on_little_data():
     model = models.independent(200, spread=0.02, failures=(0, 0.01))
-    assert studies.decisions(store, model, 30)["within_budget"] < 0.1
+    assert studies.decisions(model, 60)["within_budget"] < 0.05
 
 
-def test_a_crossover_near_p94_is_found(store):
-    assert studies.crossover_power(store, 3)["found, with the truth inside"] == 1
+def test_a_crossover_near_p94_is_found():
+    assert studies.crossover_power(3)["found, with the truth inside"] == 1
 
 
-def test_three_connections_against_ten_do_not_bias_the_minimum(store):
-    shares = studies.per_client_bias(store, 10)
+def test_three_connections_against_ten_do_not_bias_the_minimum():
+    shares = studies.per_client_bias(10)
     assert abs(shares["share not slower"] - 0.5) < 0.03
     assert abs(shares["median difference, ms"]) < 0.5

@@ -56,8 +56,8 @@ def test_one_slow_path_among_twelve_is_named_though_the_pooled_median_hides_it(r
     assert comparison.differences[0].value == pytest.approx(0, abs=3)
     assert comparison.verdict.decision == "over_budget"
     assert "probe-3," in comparison.verdict.reason
-    assert re.search("typical one of 12 paths.*worst, probe-3", report.answer[0])
-    assert warned(report, "these 12 paths only")
+    assert report.answer[0].startswith("Over budget on 1 of 12 paths. On probe-3, B adds 7.7 ms")
+    assert warned(report, "the 12 paths measured only")
 
 
 def test_few_clients_that_each_used_one_arm_decide_nothing(report_on):
@@ -74,13 +74,14 @@ def test_sixty_clients_cannot_bound_the_slowest_hundredth_of_a_population(report
     assert [each.bootstrap.high is None for each in arm.percentiles] == [False, True]
 
 
-def test_arms_measured_one_after_the_other_get_no_time_blocks_and_a_warning(report_on):
+def test_unmatched_arms_measured_one_after_the_other_get_no_time_blocks_and_a_warning(report_on):
     report = report_on(
         timings("A", A, client="x", second=PLACES),
         timings("B", B, client="x", second=COUNT + PLACES),
+        match="none",
     )
     assert report.segments[0].resampling == "connections"
-    assert warned(report, "different time spans")
+    assert warned(report, "differ in their time of measuring")
     assert warned(report, "assume that connections are independent")
 
 
@@ -94,17 +95,23 @@ def test_a_clock_that_is_years_off_does_not_wreck_the_time_blocks(report_on):
     ("field", "values"),
     [("resumed", [True, False]), ("os", ["ios", "linux"]), ("ip_version", [4, 6])],
 )
-def test_arms_with_different_mixes_are_called_confounded(report_on, field, values):
+def test_arms_with_different_mixes_are_matched_or_else_called_confounded(report_on, field, values):
     even, skewed = np.resize(values, COUNT), np.resize([*values, values[0]], COUNT)
-    baseline = timings("A", A, **{field: even})
-    assert warned(report_on(baseline, timings("B", B, **{field: skewed})), f"--by {field}")
-    assert not warned(report_on(baseline, timings("B", B, **{field: even})), "confounded")
+    uneven = timings("A", A, **{field: even}), timings("B", B, **{field: skewed})
+    assert compared(report_on(*uneven)).matched.fields == (field,)
+    assert warned(report_on(*uneven, match="none"), f"--by {field}")
+    balanced = report_on(uneven[0], timings("B", B, **{field: even}))
+    assert not compared(balanced).matched
+    assert not warned(balanced, "confounded")
 
 
-def test_arms_that_share_no_vantage_are_not_told_to_segment_by_it(report_on):
-    report = report_on(timings("A", A, vantage="oslo"), timings("B", B, vantage="lima"))
-    assert warned(report, "share hardly any value of vantage")
-    assert not warned(report, "--by")
+def test_arms_that_share_no_vantage_have_no_difference(report_on):
+    comparison = compared(
+        report_on(timings("A", A, vantage="oslo"), timings("B", B, vantage="lima"))
+    )
+    assert (comparison.verdict.code, comparison.differences[0].value) == ("no_like", None)
+    assert comparison.matched.unmatched_differences[0].value == pytest.approx(0, abs=0.3)
+    assert "--match none" in comparison.verdict.reason
 
 
 def test_one_client_with_much_of_the_data_is_warned_of(report_on):
@@ -168,7 +175,14 @@ def test_each_of_many_arms_is_compared_with_the_baseline(report_on):
 
 @pytest.mark.parametrize(
     ("arms", "named", "baseline"),
-    [(("P-256", "Z"), "Z", "Z"), (("A", "X25519"), None, "X25519"), (("B", "A"), None, "A")],
+    [
+        (("P-256", "Z"), "Z", "Z"),
+        (("A", "X25519"), None, "X25519"),
+        (("B", "A"), None, "A"),
+        (("0x11ec", "29"), None, "29"),
+        (("mlkem768_ms", "x25519_ms"), None, "x25519_ms"),
+        (("4588", "prime256v1"), None, "prime256v1"),
+    ],
 )
 def test_the_baseline_is_the_named_one_else_the_classical_else_the_first(
     report_on, arms, named, baseline

@@ -83,7 +83,7 @@ def test_a_part_holds_the_reports_own_figures(api, report, route, holder, field)
         (f"{FLEET}/report?metric=speed", 422, "'ttlb'"),
         (f"{FLEET}/report?budget=cheap", 422, "write a budget like"),
         (f"{FLEET}/report?bye=os", 422, "bye"),
-        (f"{FLEET}/crossovers?by=id", 422, "more than 100 segments"),
+        (f"{FLEET}/crossovers?by=id", 422, "more than 1,000 segments"),
     ],
 )
 def test_a_wrong_request_gets_problem_details(api, path, status, words):

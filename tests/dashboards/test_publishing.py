@@ -28,7 +28,7 @@ PLAIN = only(small_fleet("plain", connections=400))
 
 @pytest.fixture
 def store(shared_store):
-    for table in ("records", "results"):
+    for table in ("records", "samples", "results"):
         shared_store.engine.execute(f"TRUNCATE TABLE {table}")
     return shared_store
 
@@ -166,16 +166,16 @@ def test_too_many_segments_are_named_as_a_problem_and_the_rest_is_published(stor
 
 def test_a_failing_experiment_is_named_spares_the_others_and_is_tried_again(store, monkeypatch):
     store.insert(pl.concat([PLAIN, PLAIN.with_columns(experiment=pl.lit("broken"))]))
-    source = refresh.StoreSource
+    source = refresh.read_summaries
 
-    def failing(engine, experiment, options):
+    def failing(engine, experiment, *others, **named):
         if experiment == "broken":
             raise StoreError("out of memory")
-        return source(engine, experiment, options)
+        return source(engine, experiment, *others, **named)
 
     publisher = Publisher(store.engine, budget=BUDGET)
     with monkeypatch.context() as patch:
-        patch.setattr(refresh, "StoreSource", failing)
+        patch.setattr(refresh, "read_summaries", failing)
         publisher.publish()
     assert table(store, "verdicts")["experiment"].to_list() == ["plain"]
     assert "out of memory" in table(store, "notes", experiment="broken")["text"].item()

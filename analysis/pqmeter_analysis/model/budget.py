@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from pqmeter_analysis.model.errors import ReportError
+from pqmeter_analysis.model.units import nanoseconds
 
 DEFAULT_BUDGET = "p50=10%:5ms,p95=10%:5ms,failures=0.5pp"
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
+_DEFAULT_SHARE = 0.01
+_RATE_UNITS = {"failures": "pp", "fallbacks": "%", "hotspots": "%"}
 _MILLISECONDS = {"us": 0.001, "ms": 1.0, "s": 1000.0}
 
 
@@ -20,22 +23,28 @@ class TimeLimit:
     share: float = 0.0
     milliseconds: float = 0.0
 
+    def allowed_ns(self, baseline_ns: float) -> float:
+        return max(self.share * baseline_ns, nanoseconds(self.milliseconds))
+
 
 @dataclass(frozen=True)
 class Budget:
     time: tuple[TimeLimit, ...]
     failure_rate: float
+    fallback_rate: float = _DEFAULT_SHARE
+    hotspot_share: float = _DEFAULT_SHARE
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Reads a budget. If it leaves out time or failures, that part keeps its default.
+        """Reads a budget. A part that it leaves out keeps its default.
 
-        >>> Budget.parse("p99=20ms")
-        Budget(time=(TimeLimit(p=99.0, share=0.0, milliseconds=20.0),), failure_rate=0.005)
+        >>> str(Budget.parse("p99=20ms,hotspots=5%"))
+        'p99=20ms,failures=0.5pp,hotspots=5%'
         """
-        time, failure_rate = _read(text)
-        default_time, default_rate = _read(DEFAULT_BUDGET)
-        return cls(time or default_time, (failure_rate or default_rate)[0])
+        time, rates = _read(text)
+        default_time, default_rates = _read(DEFAULT_BUDGET)
+        rates = default_rates | rates
+        return cls(time or default_time, *(rates.get(name, _DEFAULT_SHARE) for name in _RATE_UNITS))
 
     def __str__(self) -> str:
         parts = []
@@ -44,27 +53,32 @@ class Budget:
             if limit.milliseconds or not amounts:
                 amounts.append(f"{_plain(limit.milliseconds)}ms")
             parts.append(f"p{_plain(limit.p)}={':'.join(amounts)}")
-        return ",".join([*parts, f"failures={_plain(self.failure_rate * 100)}pp"])
+        parts.append(f"failures={_plain(self.failure_rate * 100)}pp")
+        for name, share in (("fallbacks", self.fallback_rate), ("hotspots", self.hotspot_share)):
+            if share != _DEFAULT_SHARE:
+                parts.append(f"{name}={_plain(share * 100)}%")
+        return ",".join(parts)
 
 
 def _plain(value: float) -> str:
     return f"{value:.9f}".rstrip("0").rstrip(".")
 
 
-def _read(text: str) -> tuple[tuple[TimeLimit, ...], list[float]]:
+def _read(text: str) -> tuple[tuple[TimeLimit, ...], dict[str, float]]:
     limits: dict[float, TimeLimit] = {}
-    failure_rates: list[float] = []
+    rates: dict[str, float] = {}
     for part in text.replace(" ", "").split(","):
-        if (failures := re.fullmatch(rf"failures={_NUMBER}pp", part)) and not failure_rates:
-            failure_rates.append(float(failures[1]) / 100)
+        rate = re.fullmatch(rf"([a-z]+)={_NUMBER}(pp|%)", part)
+        if rate and _RATE_UNITS.get(rate[1]) == rate[3] and rate[1] not in rates:
+            rates[rate[1]] = float(rate[2]) / 100
         elif (limit := _time_limit(part)) and limit.p not in limits:
             limits[limit.p] = limit
         else:
             raise ReportError(
                 f'cannot read "{part}" in the budget, or it is there twice; '
-                f"write a budget like {DEFAULT_BUDGET}"
+                f"write a budget like {DEFAULT_BUDGET},fallbacks=1%,hotspots=1%"
             )
-    return tuple(limits[p] for p in sorted(limits)), failure_rates
+    return tuple(limits[p] for p in sorted(limits)), rates
 
 
 def _time_limit(part: str) -> TimeLimit | None:

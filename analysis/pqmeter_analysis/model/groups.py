@@ -52,6 +52,10 @@ def canonical_group(name: str) -> str:
     return _NAMES.get(_plain(name), name)
 
 
+def is_known_group(name: str) -> bool:
+    return _plain(name) in _NAMES
+
+
 def is_same_group(one: str, other: str) -> bool:
     return _plain(canonical_group(one)) == _plain(canonical_group(other))
 

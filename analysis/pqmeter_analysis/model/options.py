@@ -1,6 +1,7 @@
 """What a user asks of a report. The command line, REST and Python share this one value."""
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -8,12 +9,26 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_analysis.model.errors import ReportError
+from pqmeter_analysis.model.terms import ROUND_TRIP, TIME
 
 Metric = Literal["handshake", "connect", "ttfb", "ttlb"]
 Side = Literal["client", "server"]
 Text = Annotated[str, Field(max_length=2048)]
 
 _AGO = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_MATCH_NAMES = {"time": TIME, "period": TIME, "rtt": ROUND_TRIP, "round_trip": ROUND_TRIP}
+_SET_BY_THE_HANDSHAKE = re.compile(
+    r"arm|outcome|error|alert|\w+_group|group_id|(handshake|ttfb|ttlb|keygen|encaps|decaps)_us"
+)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Keeps the connections whose field has one of the values, or else leaves them out."""
+
+    field: str
+    values: tuple[str, ...]
+    leaves_out: bool
 
 
 class ReportOptions(BaseModel):
@@ -28,7 +43,8 @@ class ReportOptions(BaseModel):
     where: tuple[Text, ...] = Field(
         (),
         max_length=64,
-        description="FIELD=VALUE. Several values for one field mean any of them.",
+        description="FIELD=VALUE keeps any of the values given for a field. FIELD!=VALUE leaves "
+        "those out, and nulls stay.",
         examples=[["resumed=false"]],
     )
     since: datetime | None = Field(
@@ -42,6 +58,26 @@ class ReportOptions(BaseModel):
         None, description="What an arm may cost.", examples=[DEFAULT_BUDGET]
     )
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds the resampling.")
+    match: tuple[Text, ...] = Field(
+        ("auto",),
+        min_length=1,
+        max_length=8,
+        description="Compare like for like on these fields. `auto` takes those on which the arms "
+        "differ, and `none` turns it off.",
+    )
+    sequential: int | None = Field(
+        None,
+        ge=1,
+        le=10**12,
+        description="Make intervals that hold however often one looks, tightest near this many "
+        "connections an arm.",
+    )
+    at_most: int | None = Field(
+        None,
+        ge=0,
+        le=10**12,
+        description="Answer from a fixed sample of about this many records. 0 means all.",
+    )
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -54,15 +90,28 @@ class ReportOptions(BaseModel):
             raise ReportError(f"{first['loc'][0]} {first['input']!r}: {reason}") from None
 
     @property
-    def filters(self) -> dict[str, list[str]]:
-        """The values that each filtered field may have."""
-        filters: dict[str, list[str]] = {}
+    def filters(self) -> tuple[Filter, ...]:
+        values: dict[str, list[str]] = {}
         for condition in self.where:
             name, _, value = condition.partition("=")
-            filters.setdefault(name, []).append(value)
-        return filters
+            values.setdefault(name, []).append(value)
+        return tuple(
+            Filter(name.removesuffix("!"), tuple(own), leaves_out=name.endswith("!"))
+            for name, own in values.items()
+        )
 
-    @field_validator("by", "percentiles", mode="before")
+    @property
+    def matched_fields(self) -> tuple[str, ...] | None:
+        """Those that the user named, or None where the report is to choose them."""
+        if self.match == ("auto",):
+            return None
+        return () if self.match == ("none",) else self.match
+
+    @property
+    def limits(self) -> Budget:
+        return Budget.parse(self.budget or DEFAULT_BUDGET)
+
+    @field_validator("by", "match", "percentiles", mode="before")
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
         items = value if isinstance(value, list | tuple) else [value]
@@ -77,6 +126,19 @@ class ReportOptions(BaseModel):
     def _each_field_once(cls, value: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name.strip() for name in value))
 
+    @field_validator("match")
+    @classmethod
+    def _known_names(cls, value: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(dict.fromkeys(_MATCH_NAMES.get(n.strip(), n.strip()) for n in value))
+        if len(names) > 1 and {"auto", "none"} & set(names):
+            raise ValueError("write auto or none alone, or else name the fields")
+        if unfit := [name for name in names if _SET_BY_THE_HANDSHAKE.fullmatch(name)]:
+            raise ValueError(
+                f"the arm decides {unfit[0]}, so matching on it would hide the arm's cost; "
+                "match on what was settled before the handshake, such as target, os or rtt_us"
+            )
+        return names
+
     @field_validator("percentiles")
     @classmethod
     def _ascending(cls, value: tuple[float, ...]) -> tuple[float, ...]:
@@ -86,7 +148,7 @@ class ReportOptions(BaseModel):
     @classmethod
     def _has_values(cls, value: tuple[str, ...]) -> tuple[str, ...]:
         if any("=" not in condition for condition in value):
-            raise ValueError("write each filter as FIELD=VALUE, such as os=android")
+            raise ValueError("write each filter as FIELD=VALUE or FIELD!=VALUE, such as os=android")
         return value
 
     @field_validator("since", "until", mode="before")

@@ -110,11 +110,51 @@ class PerClient(Frozen):
     noise: tuple[Point, ...] = Field(description="One half of the baseline against the other.")
 
 
+class Check(Estimate):
+    """One term of the budget, with the difference and the interval that decided it."""
+
+    p: float | None = Field(description="Null for the check on the failure rate.")
+    baseline: float | None = Field(description="The baseline's own time, or its failure rate.")
+    allowed: float | None
+    decision: Decision
+
+
 class Verdict(Frozen):
     decision: Decision
     time: Decision
     failures: Decision
+    code: str = Field(description="A stable name for the reason.", examples=["hotspots"])
     reason: str
+    checks: tuple[Check, ...] = Field(description="Of these connections all together.")
+
+
+class Matched(Frozen):
+    """Both arms were weighed to one mix of these fields."""
+
+    fields: tuple[str, ...] = Field(examples=[["target", "ts", "rtt_us"]])
+    failure_fields: tuple[str, ...] = Field(description="Those of them that failures have too.")
+    share: float = Field(description="Of the arm's connections, those that found their like.")
+    unmatched_differences: tuple[Difference, ...]
+
+
+class Hotspot(Frozen):
+    """A part of the connections whose own like-for-like comparison is over the budget."""
+
+    field: str = Field(examples=["target"])
+    value: str = Field(description="Under the field `period`, the period's start in RFC 3339.")
+    period_s: int | None = Field(description="How long the period is.")
+    share: float
+    differences: tuple[Difference, ...]
+    checks: tuple[Check, ...]
+    reason: str
+
+
+class Search(Frozen):
+    """How far the search for hotspots went."""
+
+    values: int = Field(description="How many paths, targets, hours and the like it looked at.")
+    hotspot_share: float = Field(description="Of the connections, those in any hotspot.")
+    thin_share: float = Field(description="Those on paths with too few to be judged alone.")
 
 
 class Path(Frozen):
@@ -144,10 +184,13 @@ class Comparison(Frozen):
     )
     per_client: PerClient | None
     paths: tuple[Path, ...]
+    matched: Matched | None = Field(description="If set, the differences are like for like.")
+    hotspots: tuple[Hotspot, ...] = Field(description="The worst first.")
+    search: Search
     verdict: Verdict
 
 
-class Scope(Frozen):
+class SegmentHeading(Frozen):
     segment: dict[str, Value] = Field(
         description="Empty for everything together.", examples=[{"os": "android"}]
     )
@@ -155,7 +198,7 @@ class Scope(Frozen):
     units: int = Field(description="How many clients, time blocks or connections were resampled.")
 
 
-class Segment(Scope):
+class Segment(SegmentHeading):
     arms: tuple[Arm, ...]
     comparisons: tuple[Comparison, ...]
 
@@ -165,6 +208,19 @@ class Exclusions(Frozen):
     missing_metric: int = Field(0, description="Successes that lack the metric.")
     outage: int = Field(0, description="Failures while every arm failed on their path.")
     filtered_failures: int = Field(0, description="Failures that lack a filtered field.")
+
+
+class Sample(Frozen):
+    """Counts of connections and failures are exact. All else comes from this sample."""
+
+    records: int
+    of: int = Field(description="How many records it was drawn from.")
+    by: Literal["client", "id"]
+
+
+class Finding(Frozen):
+    code: str = Field(description="A stable name for the warning.", examples=["matched"])
+    text: str
 
 
 class Method(Frozen):
@@ -179,6 +235,12 @@ class Method(Frozen):
     failures_observed: bool
     observational: bool = Field(description="Clients chose their arms; nobody assigned them.")
     origins: tuple[str, ...]
+    match: tuple[str, ...]
+    resolution: float | None = Field(description="The step that the durations come in.")
+    sample: Sample | None
+    sequential: int | None
+    first: datetime | None = Field(description="When the first connection was made.")
+    last: datetime | None
 
 
 class Heading(Frozen):
@@ -192,6 +254,7 @@ class Heading(Frozen):
     simulated: bool
     answer: tuple[str, ...] = Field(description="The result in words.")
     warnings: tuple[str, ...]
+    findings: tuple[Finding, ...] = Field(description="The warnings, each with its code.")
     method: Method
 
 
@@ -201,5 +264,12 @@ class Report(Heading):
     @property
     def within_budget(self) -> bool:
         """Whether there are verdicts, and all of them, in every segment, are `within_budget`."""
-        decisions = {c.verdict.decision for s in self.segments for c in s.comparisons}
-        return decisions == {"within_budget"}
+        return self._decisions() == {"within_budget"}
+
+    @property
+    def over_budget(self) -> bool:
+        """Whether any verdict, in any segment, is `over_budget`."""
+        return "over_budget" in self._decisions()
+
+    def _decisions(self) -> set[Decision]:
+        return {c.verdict.decision for s in self.segments for c in s.comparisons}

@@ -1,21 +1,6 @@
-"""Numbers as the report holds them, and as its sentences write them."""
+"""Numbers as the report's sentences and tables write them."""
 
 import math
-
-_NS_PER_MS = 1e6
-
-
-def finite(value: float | None) -> float | None:
-    """None for what is unbounded or undefined. Rounding hides the order of a float sum."""
-    return float(f"{value:.10g}") + 0.0 if value is not None and math.isfinite(value) else None
-
-
-def milliseconds(nanoseconds: float | None) -> float | None:
-    return None if nanoseconds is None else finite(nanoseconds / _NS_PER_MS)
-
-
-def nanoseconds(milliseconds: float) -> float:
-    return milliseconds * _NS_PER_MS
 
 
 def decimals_for(value: float, low: float | None = None, high: float | None = None) -> int:
@@ -37,14 +22,33 @@ def number(value: float | None, decimals: int | None = None) -> str:
     return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
 
-def percent(rate: float) -> str:
+def percent(rate: float, digits: int = 3) -> str:
     """
     >>> percent(0.0123), percent(1), percent(0.99999)
     ('1.23%', '100%', '99.999%')
     """
-    digits = 3 if rate <= 0.999 else 7
+    digits = 7 if rate > 0.999 else 3 if rate > 0.99 else digits
     return f"{float(f'{100 * rate:.{digits}g}'):f}".rstrip("0").rstrip(".") + "%"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def rounded(value: float, *, apart_from: float | None = None) -> str:
+    """Two digits, or whole numbers, and more only where it would look equal to another figure.
+
+    >>> rounded(46.68), rounded(237.2), rounded(0.308), rounded(3.03), rounded(5.04, apart_from=5)
+    ('47', '237', '0.31', '3', '5.04')
+    """
+    decimals = min(max(1 - math.floor(math.log10(abs(value))), 0), 4) if value else 0
+    while decimals < 4 and apart_from not in (None, value):
+        if round(value, decimals) != round(apart_from or 0, decimals):
+            break
+        decimals += 1
+    text = number(value, decimals)
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -11,11 +11,10 @@ from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_api import parts
 from pqmeter_api.problems import documented
-from pqmeter_api.settings import CurrentSettings, CurrentStore, Settings
-from pqmeter_reports.making import make_report
+from pqmeter_api.reporting import CurrentReporter
+from pqmeter_api.settings import CurrentStore
 from pqmeter_reports.render import MEDIA_TYPES, Format, render
 from pqmeter_store.experiments import list_experiments
-from pqmeter_store.store import Store
 
 router = APIRouter(tags=["reports"])
 
@@ -59,46 +58,32 @@ def experiment(name: Name, store: CurrentStore) -> Experiment:
 def report(
     name: Name,
     options: Annotated[ReportRequest, Query()],
-    store: CurrentStore,
-    settings: CurrentSettings,
+    make: CurrentReporter,
 ) -> Response:
     """What each arm costs against the baseline, and whether that is within the budget."""
-    body = render(_report(store, settings, name, options), options.format)
+    body = render(make(name, options), options.format)
     return Response(body, media_type=MEDIA_TYPES[options.format])
 
 
 @router.get(f"{_EXPERIMENT}/percentiles", responses=_PROBLEMS)
-def percentiles(
-    name: Name, options: Options, store: CurrentStore, settings: CurrentSettings
-) -> parts.Percentiles:
+def percentiles(name: Name, options: Options, make: CurrentReporter) -> parts.Percentiles:
     """The part of the report with each arm's percentiles, and their differences."""
-    return parts.Percentiles.of(_report(store, settings, name, options))
+    return parts.Percentiles.of(make(name, options))
 
 
 @router.get(f"{_EXPERIMENT}/crossovers", responses=_PROBLEMS)
-def crossovers(
-    name: Name, options: Options, store: CurrentStore, settings: CurrentSettings
-) -> parts.Crossovers:
+def crossovers(name: Name, options: Options, make: CurrentReporter) -> parts.Crossovers:
     """The part of the report with the percentiles above which the other arm is faster."""
-    return parts.Crossovers.of(_report(store, settings, name, options))
+    return parts.Crossovers.of(make(name, options))
 
 
 @router.get(f"{_EXPERIMENT}/per-client", responses=_PROBLEMS)
-def per_client(
-    name: Name, options: Options, store: CurrentStore, settings: CurrentSettings
-) -> parts.PerClients:
+def per_client(name: Name, options: Options, make: CurrentReporter) -> parts.PerClients:
     """The part of the report with the per-client minimum-latency differences, and the paths."""
-    return parts.PerClients.of(_report(store, settings, name, options))
+    return parts.PerClients.of(make(name, options))
 
 
 @router.get(f"{_EXPERIMENT}/distribution", responses=_PROBLEMS)
-def distribution(
-    name: Name, options: Options, store: CurrentStore, settings: CurrentSettings
-) -> parts.Distributions:
+def distribution(name: Name, options: Options, make: CurrentReporter) -> parts.Distributions:
     """The part of the report with each arm's distribution curve and histogram."""
-    return parts.Distributions.of(_report(store, settings, name, options))
-
-
-def _report(store: Store, settings: Settings, name: str, options: ReportOptions) -> Report:
-    options = options.model_copy(update={"budget": options.budget or settings.budget})
-    return make_report(store.engine, name, options)
+    return parts.Distributions.of(make(name, options))

@@ -10,7 +10,7 @@ from pqmeter.reporting import NOT_WITHIN_BUDGET, report_options
 from pqmeter.status_line import status_line
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
-from pqmeter_analysis.source import MAX_SEGMENTS
+from pqmeter_analysis.model.terms import MAX_SEGMENTS
 from pqmeter_lab.keys import FLAG_KEYS
 from pqmeter_lab.likeness import Likeness, likeness_of
 from pqmeter_lab.plan import MOST_JOBS

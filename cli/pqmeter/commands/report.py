@@ -12,13 +12,30 @@ from pqmeter_reports.render import Format
 @click.argument("experiment")
 @report_options
 @click.option("--side", type=click.Choice(get_args(Side)), help="[default: client, if it is there]")
-@click.option("--where", metavar="FIELD=VALUE", multiple=True, help="Keep only these connections.")
+@click.option(
+    "--where",
+    metavar="FIELD=VALUE",
+    multiple=True,
+    help="Keep only these connections. FIELD!=VALUE leaves them out.",
+)
 @click.option("--since", metavar="TIME", help="Such as 2026-03-01T12:00:00Z, or 24h for a day ago.")
 @click.option("--until", metavar="TIME", help="Keep connections before this time.")
 @click.option("--seed", type=int, help="Seeds the resampling. [default: 0]")
+@click.option(
+    "--at-most", type=int, metavar="N", help="Answer from a fixed sample of about N records."
+)
+@click.option(
+    "--allow-undecided", is_flag=True, help="With --check: exit with 3 only if over budget."
+)
 @backend_options
 def command(
-    experiment: str, check: bool, form: Format, store: str, server: str | None, **given: Any
+    experiment: str,
+    check: bool,
+    allow_undecided: bool,
+    form: Format,
+    store: str,
+    server: str | None,
+    **given: Any,
 ) -> None:
     """Say what each arm of an experiment costs, for whom, and how sure that is.
 
@@ -28,4 +45,6 @@ def command(
     """
     options = ReportOptions.of(**given)
     with connect(store, server) as backend:
-        print_report(backend, experiment, options, form=form, check=check)
+        print_report(
+            backend, experiment, options, form=form, check=check, allow_undecided=allow_undecided
+        )

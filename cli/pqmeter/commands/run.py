@@ -7,9 +7,9 @@ import click
 from pqmeter.backend import Backend, backend_options, connect
 from pqmeter.recording import new_run, record, store_chunks
 from pqmeter.reporting import NOT_WITHIN_BUDGET, print_report, report_options
+from pqmeter_analysis.decisions.checks import connections_needed
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_analysis.model.options import ReportOptions
-from pqmeter_analysis.verdict import connections_needed
 from pqmeter_lab.diagnosis import GIVE_UP_ROUNDS, Sieve, diagnose, moved_to
 from pqmeter_probes.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_flags, probe_records
 from pqmeter_probes.targets import read_targets

@@ -17,7 +17,7 @@ from pqmeter_api.settings import Settings
 from pqmeter_api.tokens import READ_VARIABLE, WRITE_VARIABLE, tokens_in
 from pqmeter_deploy.sql_interface import PASSWORD_VARIABLE, serving_sql
 from pqmeter_ingest.kafka.consumer import Worker
-from pqmeter_reports.publish.publisher import DEFAULT_REST_S, Publisher
+from pqmeter_reports.publish.publisher import DEFAULT_AT_MOST, DEFAULT_REST_S, Publisher
 from pqmeter_store.embedded import EmbeddedEngine
 from pqmeter_store.server import is_url
 
@@ -102,6 +102,14 @@ def _consuming(worker: Worker, *, when_ended: Callable[[], None]) -> Iterator[No
     help="The least rest between refreshes of the result tables. 0 publishes nothing.",
 )
 @click.option(
+    "--at-most",
+    default=DEFAULT_AT_MOST,
+    type=click.IntRange(0, 10**12),
+    show_default=True,
+    metavar="N",
+    help="Publish a larger experiment from a fixed sample of about N records. 0 never samples.",
+)
+@click.option(
     "--sql-port",
     type=click.IntRange(1, 65535),
     help=f"Let Superset read the result tables on this loopback port, with ${PASSWORD_VARIABLE}.",
@@ -113,6 +121,7 @@ def command(
     port: int,
     budget: str,
     refresh: int,
+    at_most: int,
     sql_port: int | None,
     kafka: str | None,
     kafka_config: Path | None,
@@ -148,7 +157,7 @@ def command(
             sql_listener = extras.enter_context(_listen("127.0.0.1", sql_port, flags="--sql-port"))
             extras.enter_context(serving_sql(opened.engine, sql_listener, sql_password))
         if refresh:
-            publisher = Publisher(opened.engine, budget=settings.budget)
+            publisher = Publisher(opened.engine, budget=settings.budget, at_most=at_most)
             extras.enter_context(publisher.running(least_rest_s=refresh))
         if topic:
             extras.enter_context(_consuming(Worker(opened, topic), when_ended=stop))

@@ -9,11 +9,14 @@ from importlib.metadata import version
 
 from prometheus_client import Counter, Gauge
 
-from pqmeter_reports.publish.refresh import Refresh, StoppedError
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_reports.publish.refresh import Refresh
 from pqmeter_store import results
+from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.engine import Engine, StoreError
 
 DEFAULT_REST_S = 10
+DEFAULT_AT_MOST = 20_000_000
 
 _REST_PER_WORK = 3
 _LOG = logging.getLogger("pqmeter.publishing")
@@ -37,9 +40,9 @@ def rest_after(work_s: float, *, least_s: float) -> float:
 class Publisher:
     """Any number of these may share a store."""
 
-    def __init__(self, engine: Engine, *, budget: str) -> None:
-        self._engine = engine
-        self._budget = budget
+    def __init__(self, engine: Engine, *, budget: str, at_most: int = DEFAULT_AT_MOST) -> None:
+        self._engine = CancellableEngine(engine)
+        self._options = ReportOptions.of(budget=budget, at_most=at_most)
         self._stop = threading.Event()
         self._settled: dict[str, results.Holdings] = {}
 
@@ -61,7 +64,7 @@ class Publisher:
                 if self._refresh(name, published.get(name)):
                     refreshed.append(name)
                 self._settled[name] = rough[name]
-            except StoppedError:
+            except CancelledError:
                 raise
             except Exception:
                 _REFRESHES.labels("failed").inc()
@@ -78,10 +81,11 @@ class Publisher:
             yield
         finally:
             self._stop.set()
+            self._engine.cancel()
             thread.join()
 
     def _run(self, least_rest_s: float) -> None:
-        with suppress(StoppedError):
+        with suppress(CancelledError):
             while not self._stop.is_set():
                 began = time.monotonic()
                 try:
@@ -93,11 +97,14 @@ class Publisher:
     def _refresh(self, name: str, published: str | None) -> bool:
         # Taken before the reports, so a record that arrives meanwhile brings another refresh.
         held = results.holdings(self._engine, name)
-        fingerprint = f"{held.records} {held.newest_us} {version('pqmeter')} {self._budget}"
+        # Only an experiment that is sampled depends on the sample's size.
+        at_most = self._options.at_most if held.records > (self._options.at_most or 0) else 0
+        options = self._options.model_copy(update={"at_most": at_most})
+        made_with = f"{version('pqmeter')} {options.budget} {at_most}"
+        fingerprint = f"{held.records} {held.newest_us} {made_with}"
         if fingerprint == published:
             return False
-        refresh = Refresh(self._engine, name, budget=self._budget, stopping=self._stop.is_set)
-        made = refresh.results(fingerprint)
+        made = Refresh(self._engine, name, options).results(fingerprint)
         results.replace_results(self._engine, made)
         _REFRESHES.labels("partial" if made.problems else "complete").inc()
         return True

@@ -2,22 +2,23 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import polars as pl
 
-from pqmeter_analysis.answer import segment_name
-from pqmeter_analysis.build import build_report
+from pqmeter_analysis.assembly.report import build_report
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
+from pqmeter_analysis.wording.names import segment_name
+from pqmeter_reports.making import make_report
 from pqmeter_reports.publish import tables
-from pqmeter_store.engine import Engine
+from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.results import Results, store_time
-from pqmeter_store.rollups import EVERYTHING, Rollups, timed_metrics
-from pqmeter_store.source import StoreSource
+from pqmeter_store.rollups import EVERYTHING, MOST_VALUES, Rollups, extents
+from pqmeter_store.summaries.reading import read_summaries
 
 DIMENSIONS = ("os", "vantage", "country", "ip_version", "resumed")
 
@@ -26,20 +27,13 @@ _WHOLE = "all connections"
 _LOG = logging.getLogger("pqmeter.publishing")
 
 
-class StoppedError(Exception):
-    """The service is stopping, so the refresh was given up."""
-
-
 class Refresh:
     """A part that fails becomes a `problem` among the notes, and the other parts go on."""
 
-    def __init__(
-        self, engine: Engine, experiment: str, *, budget: str, stopping: Callable[[], bool]
-    ) -> None:
+    def __init__(self, engine: CancellableEngine, experiment: str, options: ReportOptions) -> None:
         self._engine = engine
         self._experiment = experiment
-        self._budget = budget
-        self._stopping = stopping
+        self._options = options
         self._parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
         self._problems: list[tuple[str | None, str]] = []
         self._left_out: set[str] = set()
@@ -50,11 +44,15 @@ class Refresh:
         began = store_time(self._engine)
         experiment = list_experiments(self._engine, self._experiment)[0]
         dimensions = [name for name in DIMENSIONS if name in experiment.fields]
-        for side, timed in timed_metrics(self._engine, self._experiment).items():
-            metric = next((each for each in _METRICS if each in timed), _METRICS[0])
-            options = ReportOptions.of(side=side, metric=metric, budget=self._budget)
-            sized = "ttlb" in timed and "body_bytes" in experiment.fields
-            self._side(side, options, dimensions, sized=sized)
+        for side, extent in extents(self._engine, self._experiment, dimensions).items():
+            metric = next((each for each in _METRICS if each in extent.metrics), _METRICS[0])
+            options = self._options.model_copy(update={"side": side, "metric": metric})
+            fit = [name for name in dimensions if extent.values[name] <= MOST_VALUES]
+            for name in sorted({*dimensions} - {*fit}):
+                with self._attempt(f"The results by {name}", side, dimension=name):
+                    raise ReportError(f"it has more than {MOST_VALUES} segments")
+            sized = "ttlb" in extent.metrics and "body_bytes" in experiment.fields
+            self._side(side, options, fit, sized=sized)
         self._rollups([name for name in dimensions if name not in self._left_out])
         self._note_problems()
         merged = {name: self._merged(name) for name in self._parts}
@@ -66,7 +64,7 @@ class Refresh:
             fingerprint="" if self._may_pass else fingerprint,
             simulated="simulated" in experiment.origins,
             records=experiment.records,
-            budget=self._budget,
+            budget=str(self._options.limits),
             problems=len(self._problems),
             tables=merged,
         )
@@ -76,7 +74,14 @@ class Refresh:
     ) -> None:
         whole = None
         with self._attempt("The report", side):
-            whole = self._report(options)
+            summaries = read_summaries(
+                self._engine,
+                self._experiment,
+                options,
+                [(name,) for name in dimensions],
+                checkpoint=self._engine.checkpoint,
+            )
+            whole = build_report(summaries)
         if whole is None:
             # The dashboards' filters still need the side, to lead to the problem.
             self._add("segments", pl.DataFrame({"segment": [_WHOLE]}), side, EVERYTHING)
@@ -84,30 +89,30 @@ class Refresh:
             return
         legend = tables.legend(whole)
         self._add_report(whole, legend, EVERYTHING)
-        for name in dimensions:
+        for at, name in enumerate(dimensions):
             with self._attempt(f"The results by {name}", side, dimension=name):
-                report = self._report(options.model_copy(update={"by": (name,)}))
+                report = build_report(
+                    summaries, at, whole=whole.segments[0], checkpoint=self._engine.checkpoint
+                )
                 self._add_report(report, legend, name)
         if sized:
             # A download that failed has the size at which it stopped, so it belongs to no size.
             sizes = {"metric": "ttlb", "by": ("body_bytes",), "where": ("outcome=ok",)}
             with self._attempt("The time to last byte by body size", side):
-                rows = tables.last_byte(self._report(options.model_copy(update=sizes)))
+                by_size = options.model_copy(update=sizes)
+                rows = tables.last_byte(make_report(self._engine, self._experiment, by_size))
                 if rows.height:
                     rows = rows.join(legend, on="arm").with_columns(segment=pl.lit(_WHOLE))
                     self._add("last_byte", rows, side, EVERYTHING)
-
-    def _report(self, options: ReportOptions) -> Report:
-        if self._stopping():
-            raise StoppedError
-        return build_report(StoreSource(self._engine, self._experiment, options), options)
 
     def _add_report(self, report: Report, legend: pl.DataFrame, dimension: str) -> None:
         made = tables.report_tables(report)
         # The answer is about all connections, so it would mislead beside one segment's figures.
         answer = () if report.method.by else report.answer
         segments = [segment_name(each) for each in report.segments[bool(report.method.by) :]]
-        made["notes"] = tables.notes(segments, {"answer": answer, "warning": report.warnings})
+        texts = [("answer", "", text) for text in answer]
+        texts += [("warning", each.code, each.text) for each in report.findings]
+        made["notes"] = tables.notes(segments, texts)
         for name, rows in made.items():
             if "arm" in rows.columns:
                 # An arm that arrived during the refresh has no letter yet.
@@ -122,8 +127,6 @@ class Refresh:
     def _rollups(self, dimensions: list[str]) -> None:
         rollups = Rollups(self._engine, self._experiment, dimensions)
         for count in (rollups.traffic, rollups.adoption, rollups.vantages, rollups.code_paths):
-            if self._stopping():
-                raise StoppedError
             with self._attempt(f"The table result_{count.__name__}", None):
                 self._parts[count.__name__].append(count())
 
@@ -131,8 +134,8 @@ class Refresh:
         if not self._problems:
             return
         for (side, dimension), rows in self._merged("segments").group_by("side", "dimension"):
-            texts = [text for own, text in self._problems if own in (side, None)]
-            notes = tables.notes(rows["segment"].to_list(), {"problem": texts})
+            texts = [("problem", "", text) for own, text in self._problems if own in (side, None)]
+            notes = tables.notes(rows["segment"].to_list(), texts)
             self._add("notes", notes, side, dimension)
 
     def _merged(self, name: str) -> pl.DataFrame:
@@ -142,7 +145,7 @@ class Refresh:
     def _attempt(self, what: str, side: str | None, *, dimension: str = "") -> Iterator[None]:
         try:
             yield
-        except StoppedError:
+        except CancelledError:
             raise
         except Exception as error:
             self._problems.append((side, f"{what} could not be published: {error}"))

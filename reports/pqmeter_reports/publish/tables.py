@@ -1,16 +1,16 @@
 """A report as rows of the result tables."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from string import ascii_uppercase
 from typing import Any
 
 import polars as pl
 
-from pqmeter_analysis.answer import segment_name
 from pqmeter_analysis.model.report import Comparison, Report, Segment
-from pqmeter_analysis.samples import CURVE
+from pqmeter_analysis.statistics.thresholds import CURVE
 from pqmeter_analysis.wording.figures import decimals_for, number
+from pqmeter_analysis.wording.names import segment_name
 from pqmeter_reports.render.frames import frame
 
 Rows = Iterator[dict[str, Any]]
@@ -26,6 +26,9 @@ _FROM_FRAMES = (
     "per_client",
     "per_client_curve",
     "per_client_noise",
+    "checks",
+    "hotspots",
+    "matching",
 )
 _WORST_FIRST = ("over_budget", "undecided", "within_budget")
 _OUTCOME_OK = "completed"
@@ -77,14 +80,13 @@ def last_byte(report: Report) -> pl.DataFrame:
     )
 
 
-def notes(segments: Sequence[str], texts: Mapping[str, Sequence[str]]) -> pl.DataFrame:
-    """Every text of each kind under every segment, so that no filter hides a warning."""
-    listed = [(kind, text) for kind, each in texts.items() for text in each]
-    return pl.DataFrame(
-        [(segment, at, *note) for segment in segments for at, note in enumerate(listed, 1)],
-        schema={"segment": pl.String, "position": pl.Int64, "kind": pl.String, "text": pl.String},
-        orient="row",
+def notes(segments: Sequence[str], texts: Sequence[tuple[str, str, str]]) -> pl.DataFrame:
+    """Every kind, code and text under every segment, so that no filter hides a warning."""
+    schema = {"segment": pl.String, "position": pl.Int64} | dict.fromkeys(
+        ("kind", "code", "text"), pl.String
     )
+    rows = [(segment, at, *note) for segment in segments for at, note in enumerate(texts, 1)]
+    return pl.DataFrame(rows, schema=schema, orient="row")
 
 
 def ranked(verdicts: pl.DataFrame) -> pl.DataFrame:

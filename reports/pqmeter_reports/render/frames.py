@@ -5,10 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from pqmeter_analysis.answer import segment_name
 from pqmeter_analysis.model.report import Report, Segment
-from pqmeter_analysis.paths import path_name
-from pqmeter_analysis.source import KEM_OPERATIONS, MESSAGES
+from pqmeter_analysis.model.terms import KEM_OPERATIONS, MESSAGES
+from pqmeter_analysis.wording.names import full_path_name, segment_name
 
 Rows = Iterator[Mapping[str, Any]]
 
@@ -65,8 +64,29 @@ def _paths(segment: Segment) -> Rows:
     for comparison in segment.comparisons:
         for path in comparison.paths:
             for each in path.differences:
-                named = {"path": path_name(path), "decision": path.verdict.decision}
+                named = {"path": full_path_name(path), "decision": path.verdict.decision}
                 yield {**dict(comparison), **dict(path), **named, **dict(each)}
+
+
+def _checks(segment: Segment) -> Rows:
+    for comparison in segment.comparisons:
+        for each in comparison.verdict.checks:
+            named = {"arm": comparison.arm, "baseline": comparison.baseline}
+            yield {**dict(each), **named, "baseline_value": each.baseline}
+
+
+def _hotspots(segment: Segment) -> Rows:
+    for comparison in segment.comparisons:
+        for position, hotspot in enumerate(comparison.hotspots, 1):
+            named = {**dict(hotspot), "field_value": hotspot.value, "position": position}
+            yield from ({**dict(comparison), **named, **dict(each)} for each in hotspot.differences)
+
+
+def _matching(segment: Segment) -> Rows:
+    for comparison in segment.comparisons:
+        if matched := comparison.matched:
+            named = {**dict(comparison), "fields": ",".join(matched.fields), "share": matched.share}
+            yield from ({**named, **dict(each)} for each in matched.unmatched_differences)
 
 
 def _verdicts(segment: Segment) -> Rows:
@@ -126,10 +146,26 @@ TABLES: dict[str, tuple[Callable[[Segment], Rows], dict[str, pl.DataType]]] = {
             figures="p value low high percent minimum_difference",
         ),
     ),
+    "checks": (
+        _checks,
+        _columns(text="arm baseline decision", figures="p value low high allowed baseline_value"),
+    ),
+    "hotspots": (
+        _hotspots,
+        _columns(
+            text="arm baseline field field_value reason status",
+            counts="position",
+            figures="share p value low high",
+        ),
+    ),
+    "matching": (
+        _matching,
+        _columns(text="arm baseline fields status", figures="share p value low high"),
+    ),
     "verdicts": (
         _verdicts,
         _columns(
-            text="arm baseline decision time failures reason",
+            text="arm baseline decision time failures reason code",
             figures="failure_difference failure_difference_low failure_difference_high "
             "hidden_reversal extra_round_trips share_not_slower",
         ),

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pqmeter_analysis.answer import segment_name
 from pqmeter_analysis.model.experiment import Experiment
 from pqmeter_analysis.model.report import Report
+from pqmeter_analysis.wording.names import segment_name
 from pqmeter_reports.render.charts import arm_colours, charts
 from pqmeter_reports.render.layout import findings, resampled, tables
 

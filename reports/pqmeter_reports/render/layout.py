@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pqmeter_analysis.decisions.ranking import severity
 from pqmeter_analysis.model.report import (
     ClientPercentile,
     Comparison,
@@ -12,9 +13,9 @@ from pqmeter_analysis.model.report import (
     Report,
     Segment,
 )
-from pqmeter_analysis.paths import added_time, path_name
-from pqmeter_analysis.source import KEM_OPERATIONS
+from pqmeter_analysis.model.terms import KEM_OPERATIONS
 from pqmeter_analysis.wording.figures import counted, decimals_for, number, percent
+from pqmeter_analysis.wording.names import full_path_name
 
 METRICS = {
     "handshake": "Handshake time",
@@ -209,7 +210,11 @@ def _kem(segment: Segment) -> Table:
 
 
 def _paths(comparison: Comparison) -> Table:
-    paths = sorted(comparison.paths, key=added_time, reverse=True) if comparison.paths[1:] else []
+    paths = (
+        sorted(comparison.paths, key=lambda path: severity(path.verdict), reverse=True)
+        if comparison.paths[1:]
+        else []
+    )
     ps = [each.p for each in comparison.differences]
     shown = sorted({min(range(len(ps)), key=lambda at: abs(ps[at] - p)) for p in (50, 95)})
     return Table(
@@ -217,7 +222,7 @@ def _paths(comparison: Comparison) -> Table:
         ["path", *(f"p{ps[at]:g}" for at in shown), "minimum", "verdict"],
         [
             [
-                path_name(path),
+                full_path_name(path),
                 *(_estimate(path.differences[at]) for at in shown),
                 _signed(path.minimum_difference),
                 path.verdict.decision.replace("_", " "),

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from pqmeter_analysis.answer import segment_name
 from pqmeter_analysis.model.report import Report, Segment
+from pqmeter_analysis.wording.names import segment_name
 from pqmeter_reports.render.layout import findings, resampled, tables
 from pqmeter_reports.render.terminal import printable
 

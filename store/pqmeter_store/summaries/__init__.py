@@ -1,1 +1,1 @@
-"""The queries that reduce an experiment's records to the summaries of a report."""
+"""From a selection of records to the summaries that a report is made from."""

@@ -1,40 +1,23 @@
-"""Fields and labels as a user names them in --by and --where.
+"""Fields and labels as a user names them in --by, --where and --match."""
 
-A user's text reaches SQL only as a bound parameter.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from pqmeter_analysis.model.errors import ReportError
-from pqmeter_store.record import FIELD_BY_NAME, MAX_COUNT, Kind
-
-Bind = Callable[[str], str]
-"""Binds a text, and returns its placeholder."""
+from pqmeter_analysis.model.errors import ReportError, listing
+from pqmeter_store.engine import Engine
+from pqmeter_store.experiments import list_experiments
+from pqmeter_store.record import FIELD_BY_NAME, LATER_FIELDS, MAX_COUNT, Kind
+from pqmeter_store.summaries.sql import text
 
 _FLAGS = {"true": 1, "1": 1, "yes": 1, "false": 0, "0": 0, "no": 0}
 
 
 @dataclass(frozen=True)
 class Dimension:
-    """`label` is the label's placeholder, or None for a field of the record."""
+    """`value` is its SQL."""
 
     name: str
     kind: Kind
     value: str
-    label: str | None = None
-
-    @classmethod
-    def named(cls, name: str, bind: Bind) -> "Dimension":
-        field = FIELD_BY_NAME.get(name)
-        if field is None or field.kind == "labels":
-            label = bind(name.removeprefix("labels."))
-            return cls(
-                name, "text", f"if(mapContains(labels, {label}), labels[{label}], NULL)", label
-            )
-        if field.kind in ("text", "count", "flag"):
-            return cls(name, field.kind, name)
-        return cls(name, "text", f"toString({name})")
 
     @property
     def code(self) -> str:
@@ -43,19 +26,51 @@ class Dimension:
             return f"ifNull(cityHash64({self.value}), 0)"
         return f"ifNull(toUInt64({self.value}) + 1, 0)"
 
-    def equals(self, text: str, bind: Bind) -> str:
+    def equals(self, wanted: str) -> str:
         """A condition that is never NULL. The text `null` also matches a missing value."""
         missing = f"isNull({self.value})"
         if self.kind == "text":
-            matches = f"ifNull({self.value} = {bind(text)}, 0)"
-            return f"({matches} OR {missing})" if text == "null" else matches
-        return missing if text == "null" else f"ifNull({self.value} = {self._number(text)}, 0)"
+            matches = f"ifNull({self.value} = {text(wanted)}, 0)"
+            return f"({matches} OR {missing})" if wanted == "null" else matches
+        return missing if wanted == "null" else f"ifNull({self.value} = {self._number(wanted)}, 0)"
 
-    def _number(self, text: str) -> int:
+    def _number(self, wanted: str) -> int:
         if self.kind == "flag":
-            if text.lower() not in _FLAGS:
-                raise ReportError(f'{self.name} is true, false or null, not "{text}"')
-            return _FLAGS[text.lower()]
-        if not (text.isascii() and text.isdigit() and int(text) <= MAX_COUNT):
-            raise ReportError(f'{self.name} is a whole number or null, not "{text}"')
-        return int(text)
+            if wanted.lower() not in _FLAGS:
+                raise ReportError(f'{self.name} is true, false or null, not "{wanted}"')
+            return _FLAGS[wanted.lower()]
+        if not (wanted.isascii() and wanted.isdigit() and int(wanted) <= MAX_COUNT):
+            raise ReportError(f'{self.name} is a whole number or null, not "{wanted}"')
+        return int(wanted)
+
+
+def field_dimension(name: str) -> Dimension:
+    kind = FIELD_BY_NAME[name].kind
+    if name == "transport":
+        return Dimension(name, kind, "ifNull(transport, 'tcp')")
+    if kind in ("text", "count", "flag"):
+        return Dimension(name, kind, name)
+    return Dimension(name, "text", f"toString({name})")
+
+
+def find_dimension(engine: Engine, experiment: str, name: str) -> Dimension:
+    """A label keeps its name, also where a field of that name was added to the record later."""
+    is_field = name in FIELD_BY_NAME and name != "labels"
+    if is_field and name not in LATER_FIELDS:
+        return field_dimension(name)
+    label = text(name.removeprefix("labels."))
+    found = engine.query(
+        f"SELECT 1 FROM records WHERE experiment = {text(experiment)} "
+        f"AND has(labels.keys, {label}) LIMIT 1"
+    )
+    if found.height:
+        otherwise = name if is_field else "NULL"
+        return Dimension(
+            name, "text", f"if(mapContains(labels, {label}), labels[{label}], {otherwise})"
+        )
+    if is_field:
+        return field_dimension(name)
+    fields = list_experiments(engine, experiment)[0].fields
+    raise ReportError(
+        f'no field or label is named "{name}"; this experiment has: {listing(fields)}'
+    )

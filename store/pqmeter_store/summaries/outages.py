@@ -1,76 +1,106 @@
-"""Outages: unbroken spells of failures on a path, with at least three in every arm.
+"""Reads what it takes to find outages, and to put failed lookups on their usual paths."""
 
-They say nothing about any arm, and one hour of them in a day would leave p95 unbounded.
-"""
+from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
-from pqmeter_store.summaries.scope import Scope, numbers
-from pqmeter_store.summaries.traits import has_outcome
+from pqmeter_analysis.model.terms import UNKNOWN_ARM
+from pqmeter_analysis.summaries.outages import MIN_FAILURES, find_outages, suspect_places
+from pqmeter_store.engine import Engine
+from pqmeter_store.summaries.selection import TIME_US, Selection
+from pqmeter_store.summaries.sql import numbers, select
+from pqmeter_store.summaries.traits import trait
 
-_MIN_FAILURES = 3
+_VERSIONLESS = f"({trait('ip_version')} = 0)"
+_MOST_MOVED_PATHS = 100_000
+_SUCCESSES_AT_ONCE = 10_000_000
 
 
-def mark_outages(scope: Scope, arms: pl.DataFrame) -> None:
-    """Sets `scope.in_outage`. `arms` has each arm's `arm_code` and `failures`.
-
-    It looks at the records before any filter, which could otherwise join or break spells. Each
-    run on a path is taken alone, since runs may differ in their arms.
+def with_usual_paths(engine: Engine, selection: Selection, failures_in: str) -> Selection:
+    """A failed lookup has no IP version. Apart, it would make a path that always fails, and that
+    no success ever clears of an outage. `failures_in` is the smallest table with all failures.
     """
-    if (arms["failures"] >= _MIN_FAILURES).sum() < 2:
-        return
-    place = f"bitXor({scope.path}, ifNull(cityHash64(run), 0))"
-    rows = f"""(
-        SELECT {place} AS place, toUnixTimestamp64Micro(assumeNotNull(ts)) AS time,
-            cityHash64(arm) AS arm_code, {scope.failed} AS is_failure
-        FROM {scope.records} AND NOT {has_outcome("local")} AND isNotNull(ts)
-    )"""
-    assigned = f"has({numbers(arms['arm_code'])}, arm_code)"
-    suspects = scope.query(f"""
-        SELECT place FROM (
-            SELECT place FROM {rows} WHERE is_failure AND {assigned}
-            GROUP BY place, arm_code HAVING count() >= {_MIN_FAILURES}
-        )
-        GROUP BY place HAVING count() > 1
-    """)["place"]
-    if suspects.is_empty():
-        return
-    watched = f"SELECT * FROM {rows} WHERE has({numbers(suspects)}, place)"
-    failures, successes = f"({watched} AND is_failure)", f"({watched} AND NOT is_failure)"
-    # A spell is the failures that follow one success. Each success finds the failure before it,
-    # which spares sorting the successes: a failure that was found ends its spell. Where times are
-    # coarse, a failure that shares its time with a success is in no spell.
-    outages = scope.query(f"""
-        SELECT place, min(time) AS first, max(time) AS last
-        FROM (
-            SELECT place, time, arm_code, is_tied,
-                countIf(ends_spell) OVER (PARTITION BY place ORDER BY time DESC) AS spell
-            FROM {failures} AS failure LEFT JOIN (
-                SELECT failure.place AS place, failure.time AS time, 1 AS ends_spell,
-                    max(success.time = failure.time) AS is_tied
-                FROM {successes} AS success ASOF JOIN {failures} AS failure
-                ON success.place = failure.place AND success.time >= failure.time
-                GROUP BY place, time
-            ) AS found USING (place, time)
-        ) AS spells JOIN (
-            SELECT place, groupUniqArray(arm_code) AS used FROM ({watched} AND {assigned})
-            GROUP BY place
-        ) AS arms USING (place)
-        WHERE NOT is_tied GROUP BY place, spell
-        HAVING arrayMin(code -> countEqual(groupArray(arm_code), code), any(used))
-            >= {_MIN_FAILURES}
-    """)
-    if outages.is_empty():
-        return
-    columns = ", ".join(
-        f"{numbers(outages[name], kind)} AS {name}s"
-        for name, kind in (("place", "UInt64"), ("first", "Int64"), ("last", "Int64"))
+    ends = "cityHash64(ifNull(client, ''), ifNull(target, ''))"
+    failures = f"{replace(selection, table=failures_in).unfiltered} AND {selection.failed}"
+    strays = select(
+        engine,
+        f"SELECT DISTINCT client_key FROM {failures} AND {_VERSIONLESS} "
+        f"ORDER BY client_key LIMIT {_MOST_MOVED_PATHS}",
     )
-    scope.in_outage = f"""({scope.failed} AND ifNull(({place}, toUnixTimestamp64Micro(ts)) IN (
-        SELECT failure.place, failure.time FROM {failures} AS failure
-        ASOF JOIN (
-            SELECT place, first, last FROM (SELECT {columns})
-            ARRAY JOIN places AS place, firsts AS first, lasts AS last
-        ) AS outage ON failure.place = outage.place AND failure.time >= outage.first
-        WHERE failure.time <= outage.last
-    ), 0))"""
+    moves = select(
+        engine,
+        f"""
+        SELECT anyIf(path_key, versionless) AS stray,
+            argMaxIf(path_key, (rows, path_key), NOT versionless) AS usual
+        FROM (
+            SELECT {ends} AS ends, path_key, {_VERSIONLESS} AS versionless, count() AS rows,
+                countIf({selection.failed}) AS failures
+            FROM {selection.unfiltered} AND has({numbers(strays["client_key"])}, client_key)
+            GROUP BY ALL HAVING failures > 0 OR NOT versionless
+        )
+        GROUP BY ends HAVING max(versionless) AND count() > 1
+        ORDER BY stray LIMIT {_MOST_MOVED_PATHS}
+        """,
+    )
+    return replace(selection, usual_paths=dict(moves.iter_rows()))
+
+
+def may_have_outages(selection: Selection, cells: pl.DataFrame) -> bool:
+    failures = cells.filter("failed").group_by("arm").agg(pl.sum("rows"))["rows"]
+    return bool(len(failures) if selection.filters else (failures >= MIN_FAILURES).sum() > 1)
+
+
+def with_outages(
+    engine: Engine, selection: Selection, cells: pl.DataFrame, failures_in: str
+) -> Selection:
+    """It looks at the records before any filter, which could otherwise join or break spells."""
+    failures = _failures(engine, selection, failures_in)
+    # A server knows no client for a handshake that failed early.
+    if not failures["named"].all() and _successes_are_named(engine, selection):
+        selection = replace(selection, places_have_clients=False)
+        failures = _failures(engine, selection, failures_in)
+    places = suspect_places(failures)
+    if not places:
+        return selection
+    rows, failed = int(cells["rows"].sum()), int(cells.filter("failed")["rows"].sum())
+    is_sampled = bool((cells.filter(~pl.col("failed"))["least_rate"] < 1).any())
+
+    def successes() -> Iterator[pl.DataFrame]:
+        pages = rows // _SUCCESSES_AT_ONCE + 1
+        for page in range(pages):
+            own = f"has({numbers(places[page::pages])}, {selection.place})"
+            yield _rows(engine, selection, f"NOT {selection.failed} AND {own}")
+
+    outages = find_outages(
+        failures.filter(pl.col("place").is_in(pl.Series(places, dtype=pl.UInt64).implode())),
+        successes(),
+        sampled_failure_share=failed / rows if is_sampled else 0,
+    )
+    return replace(selection, outages=tuple(outages))
+
+
+def _failures(engine: Engine, selection: Selection, table: str) -> pl.DataFrame:
+    return _rows(engine, replace(selection, table=table), selection.failed)
+
+
+def _successes_are_named(engine: Engine, selection: Selection) -> bool:
+    if selection.side != "server":
+        return False
+    named = f"SELECT 1 FROM {selection.unfiltered} AND client_key != 0 LIMIT 1"
+    return bool(select(engine, named).height)
+
+
+def _rows(engine: Engine, selection: Selection, condition: str) -> pl.DataFrame:
+    return select(
+        engine,
+        f"""
+        SELECT {selection.place} AS place, {TIME_US} AS time_us, arm_code AS arm,
+            assigned, toBool(client_key != 0) AS named
+        FROM (
+            SELECT *, path_key, client_key, cityHash64(arm) AS arm_code,
+                toBool(side != 'server' OR arm != '{UNKNOWN_ARM}') AS assigned
+            FROM {selection.unfiltered} AND outcome != 'local' AND isNotNull(ts) AND {condition}
+        )
+        """,
+    )

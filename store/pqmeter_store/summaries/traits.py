@@ -1,23 +1,22 @@
-"""Reads the `traits` column, which the first migration packs from a dozen others."""
+"""Reads the flags of the `traits` column, which the first migration packs from nine others.
 
-from pqmeter_store.record import OUTCOMES
+One column is quicker to read than nine. The column's other bits, for the outcome, the system and
+the vantage, are codes that can collide, and nothing reads them.
+"""
 
-# The first bit, and how many.
+# The first bit, and how many. A flag of two bits is 2 where it is unknown.
 _PLACES = {
-    "outcome": (0, 5),
     "no_connect": (5, 1),
     "no_handshake": (6, 1),
     "no_ttfb": (7, 1),
     "no_ttlb": (8, 1),
-    "fallback": (9, 2),
     "hello_retry": (11, 2),
     "resumed": (13, 2),
     "lossy": (15, 2),
     "ip_version": (17, 3),
-    "os": (20, 8),
-    "vantage": (28, 8),
 }
-BITS = 36
+
+ALL_TRAITS = f"bitAnd(traits, {sum((2**count - 1) << first for first, count in _PLACES.values())})"
 
 
 def trait(name: str) -> str:
@@ -25,5 +24,6 @@ def trait(name: str) -> str:
     return f"bitAnd(toUInt8(bitShiftRight(traits, {first})), {2**count - 1})"
 
 
-def has_outcome(outcome: str) -> str:
-    return f"({trait('outcome')} = {OUTCOMES.index(outcome) + 1})"
+def flag(name: str) -> str:
+    """True, false or NULL."""
+    return f"toBool(nullIf({trait(name)}, 2))"

@@ -1,0 +1,1 @@
+"""Puts a report together from its summaries."""

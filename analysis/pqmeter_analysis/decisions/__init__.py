@@ -1,0 +1,1 @@
+"""Fairness, hotspots and verdicts, as codes and figures."""

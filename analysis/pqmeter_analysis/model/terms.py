@@ -1,0 +1,32 @@
+"""Names and limits that the store and the analysis share."""
+
+FAILED = 2**44 - 1
+"""The duration, in nanoseconds, that stands for a failure. It is longer than any real one."""
+
+ABSENT = -1
+"""A time or a round trip that a record does not have."""
+
+UNITS = 128
+"""How many buckets of clients, or at most how many blocks of time, are resampled."""
+
+MAX_ARMS = 1000
+MAX_SEGMENTS = 1000
+MAX_ARMS_IN_SEGMENTS = 8192
+MAX_LISTED_PATHS = 1000
+
+UNKNOWN_ARM = "unknown"
+"""Where a server puts connections that failed before they showed an arm."""
+
+MESSAGES = (
+    "client_hello",
+    "server_hello",
+    "certificate",
+    "certificate_verify",
+    "handshake_sent",
+    "handshake_received",
+)
+KEM_OPERATIONS = ("keygen", "encaps", "decaps")
+
+TIME, ROUND_TRIP, PATH, PERIOD = "ts", "rtt_us", "path", "period"
+PLACE_FIELDS = ("target", "vantage", "os", "device", "country", "asn", "ip_version")
+"""The fields of a record that say who connected to what, the simplest explanation first."""

@@ -1,0 +1,1 @@
+"""Mathematics: arrays in, numbers out."""

@@ -1,0 +1,70 @@
+"""The array types, and the few ways of ordering them that everything else is built on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Keys = NDArray[np.uint64]
+Flags = NDArray[np.bool_]
+
+
+def stable_order(values: Integers) -> Integers:
+    """As a stable `argsort` of values from 0 up.
+
+    Where a value and its place fit in one word, NumPy sorts the words three times as fast.
+
+    >>> stable_order(np.array([7, 3, 7, 0])).tolist()
+    [3, 1, 0, 2]
+    """
+    top, bits = int(values.max(initial=0)), len(values).bit_length()
+    if top < 2**16:
+        return np.argsort(values.astype(np.uint8 if top < 256 else np.uint16), kind="stable")
+    if top.bit_length() + bits > 64:
+        return np.argsort(values, kind="stable")
+    words = values.astype(np.uint64)
+    words <<= np.uint64(bits)
+    words |= np.arange(len(values), dtype=np.uint64)
+    words.sort()
+    words &= np.uint64(2**bits - 1)
+    return words.view(np.int64)
+
+
+def numbered(values: Integers) -> tuple[Integers, Integers]:
+    """The distinct values in order, and each value's place among them.
+
+    >>> [each.tolist() for each in numbered(np.array([9, 2, 9]))]
+    [[2, 9], [1, 0, 1]]
+    """
+    if len(values) < 2000:
+        return np.unique(values, return_inverse=True)
+    encoded = pa.array(values).dictionary_encode()  # Hashing is quicker than sorting many.
+    distinct = encoded.dictionary.to_numpy()
+    order = np.argsort(distinct)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return distinct[order], places[encoded.indices.to_numpy()]
+
+
+def members(codes: Integers) -> Iterator[tuple[int, Integers]]:
+    """Each code that occurs, with the places where it does, in order."""
+    order, counts = stable_order(codes), np.bincount(codes)
+    ends = np.cumsum(counts)
+    for code in np.flatnonzero(counts).tolist():
+        yield code, order[ends[code] - counts[code] : ends[code]]
+
+
+def summed(codes: Integers, weights: Floats | Flags | None, size: int = 0) -> Floats:
+    """The sum of the weights, or else the count, for each code."""
+    return np.bincount(codes, weights, minlength=size).astype(np.float64, copy=False)
+
+
+def table(rows: Integers, columns: Integers, weights: Floats, shape: tuple[int, int]) -> Floats:
+    """The sum of the weights for each pair of codes."""
+    cells = rows.astype(np.int64) * shape[1]
+    cells += columns
+    return summed(cells, weights, shape[0] * shape[1]).reshape(shape)

@@ -1,0 +1,1 @@
+"""Typed summaries of connections. Those of disjoint connections add up."""

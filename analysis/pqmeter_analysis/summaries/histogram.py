@@ -1,0 +1,93 @@
+"""Durations in cells: one for each value where they are few, and fitted ones where many."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pqmeter_analysis.model.terms import FAILED
+from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers
+from pqmeter_analysis.statistics.distribution import Distribution
+
+# No cell is over 0.1% wide, wherever the fitted edges lie. Failures get a cell of their own.
+_GRID = np.unique(np.append(np.exp(np.arange(0, np.log(FAILED), 0.00099)).astype(np.int64), FAILED))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Histogram:
+    """For each cell that holds any: its number, its least and greatest duration, and its sums.
+
+    `square` sums the squared weights, and `lossless` the weights of successes that met no loss.
+    """
+
+    cell: Integers
+    low: Integers
+    high: Integers
+    rows: Integers
+    weight: Floats
+    square: Floats
+    lossless: Floats
+
+    @classmethod
+    def of(
+        cls, durations: Integers, weight: Floats, lossless: Flags, edges: Integers | None
+    ) -> Self:
+        """Of one or more sorted durations. Without `edges`, each value has a cell."""
+        if edges is None:
+            starts = np.flatnonzero(np.diff(durations, prepend=-1))
+            cell = durations[starts]
+        else:
+            first, last = np.searchsorted(_GRID, durations[[0, -1]], side="right")
+            is_start = np.zeros(len(durations) + 1, dtype=np.bool_)
+            for each in (_GRID[first:last], edges, durations[:1]):
+                is_start[np.searchsorted(durations, each)] = True
+            starts = np.flatnonzero(is_start[:-1])
+            cell = np.searchsorted(_GRID, durations[starts], side="right")
+            cell += np.searchsorted(edges, durations[starts], side="right")
+        ends = np.append(starts[1:], len(durations))
+        return cls(
+            cell=cell,
+            low=durations[starts],
+            high=durations[ends - 1],
+            rows=ends - starts,
+            weight=np.add.reduceat(weight, starts),
+            square=np.add.reduceat(weight * weight, starts),
+            lossless=np.add.reduceat(weight * lossless, starts),
+        )
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        cells = np.concatenate([self.cell, other.cell])
+        order = np.argsort(cells, kind="stable")
+        starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+        ways = {"cell": np.minimum, "low": np.minimum, "high": np.maximum}
+        merged = {}
+        for name in self.__dataclass_fields__:
+            both = np.concatenate([getattr(self, name), getattr(other, name)])
+            merged[name] = ways.get(name, np.add).reduceat(both[order], starts)
+        return Histogram(**merged)
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        low, high = (np.where(ends == FAILED, np.inf, ends) for ends in (self.low, self.high))
+        return Distribution(low, high, self.rows.astype(np.float64), self.weight)
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would give the failure rate the same variance.
+
+        Where all failures were kept and few successes, that is far more than Kish's count.
+        """
+        total, rate = self.distribution.total, self.distribution.failure_rate
+        if rate in (0, 1):
+            return float(total**2 / self.square.sum())
+        spread = self.square[-1] * (1 - rate) ** 2 + self.square[:-1].sum() * rate**2
+        return float(total**2 * rate * (1 - rate) / spread)
+
+    @property
+    def without_loss(self) -> Distribution | None:
+        whole, kept = self.distribution, self.lossless > 0
+        if not kept.any():
+            return None
+        rows = np.ceil(self.rows[kept] * self.lossless[kept] / self.weight[kept])
+        return Distribution(whole.low[kept], whole.high[kept], rows, self.lossless[kept])

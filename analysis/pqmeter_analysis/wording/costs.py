@@ -1,0 +1,99 @@
+"""What an arm costs, in words that need no statistics."""
+
+from collections.abc import Sequence
+
+from pqmeter_analysis.decisions.cautions import EXTRA_ROUND_TRIP
+from pqmeter_analysis.decisions.hotspots import times_the_budget
+from pqmeter_analysis.model.options import Metric
+from pqmeter_analysis.model.report import Arm, Check, Comparison
+from pqmeter_analysis.wording.figures import percent, rounded
+
+_NOUNS: dict[Metric, str] = {
+    "handshake": "handshake",
+    "connect": "connect",
+    "ttfb": "wait for the first byte",
+    "ttlb": "download",
+}
+_LOOSE = 0.25  # An interval that reaches further from its figure, as a share of it, is given too.
+_LARGER_BYTES = 500
+
+
+def deciding(checks: Sequence[Check]) -> Check:
+    """The term that settled a ruling: the first that is over, or else the first in doubt."""
+    for decision in ("over_budget", "undecided"):
+        if own := [each for each in checks if each.decision == decision]:
+            sized = [each for each in own if each.value is not None] or own
+            is_far_worse = times_the_budget(sized[-1]) > 3 * times_the_budget(sized[0]) > 0
+            return sized[-1] if decision == "over_budget" and is_far_worse else sized[0]
+    return checks[0]
+
+
+def cost(check: Check, metric: Metric) -> str:
+    """What follows the arm's name, such as `adds 47 ms to a typical 237 ms handshake`."""
+    if check.p is None:
+        theirs = check.baseline or 0
+        ours = max(theirs + (check.value or 0), 0)
+        return f"fails {percent(ours)} of the time, where the baseline fails {percent(theirs)}"
+    if check.value is None or check.baseline is None:
+        return f"fails too often to have a time at p{check.p:g}"
+    base, noun = f"{rounded(check.baseline)} ms", _NOUNS[metric]
+    whose = f"a typical {base} {noun}"
+    if check.p != 50:
+        kind = f"slowest {100 - check.p:g}%" if check.p > 50 else f"fastest {check.p:g}%"
+        whose = f"a {base} {noun} (where the {kind} {'begin' if check.p > 50 else 'end'})"
+    return f"{amount(check)} {whose}"
+
+
+def amount(check: Check) -> str:
+    """Such as `adds 47 ms to`, rounded to what the interval supports."""
+    value, low, high = check.value or 0, check.low, check.high
+    if low is None or high is None:
+        verb = "adds about {} ms to" if value >= 0 else "saves about {} ms on"
+        return verb.format(rounded(abs(value)))
+    if low == high == 0:
+        return "adds nothing to"
+    if low <= 0 <= high and check.decision == "within_budget":
+        return f"adds at most {rounded(high)} ms to"
+    if value < 0 and high < 0:
+        return f"saves {rounded(-value)} ms on"
+    if check.decision == "undecided" or max(high - value, value - low) > _LOOSE * abs(value):
+        ends = (rounded(each, apart_from=check.allowed) for each in (low, high))
+        return "adds between {} and {} ms to".format(*ends)
+    return f"adds {rounded(value, apart_from=check.allowed)} ms to"
+
+
+def allowance(check: Check) -> str:
+    if check.p is None:
+        return f"the budget allows {100 * (check.allowed or 0):g} percentage points more"
+    return f"the budget allows {rounded(check.allowed or 0, apart_from=check.value)} ms"
+
+
+def likely_cause(
+    check: Check, comparison: Comparison, arms: tuple[Arm, Arm], least_added: float | None
+) -> str | None:
+    """Why an arm is slower, where the data shows it. `least_added` is between their minima."""
+    if check.p is None or not check.value or check.value < 0:
+        return None
+    ours, theirs = arms
+    if (ours.hello_retry_rate or 0) - (theirs.hello_retry_rate or 0) > 1 - check.p / 100:
+        retries = percent(ours.hello_retry_rate or 0)
+        return (
+            f"The server asked for a second hello in {retries} of them, which costs a round trip."
+        )
+    computing = sum(ours.kem.values()) - sum(theirs.kem.values())
+    if computing > check.value / 2:
+        return f"Its computing takes {rounded(computing)} ms of that."
+    sizes = [
+        sum(arm.bytes.get(f"handshake_{way}", 0) for way in ("sent", "received")) for arm in arms
+    ]
+    extra = f"{rounded((sizes[0] - sizes[1]) / 1000)} kB of extra data"
+    is_larger = all(sizes) and sizes[0] - sizes[1] > _LARGER_BYTES
+    clean = next((each.value for each in comparison.without_loss if each.p == check.p), None)
+    is_of_all = check in comparison.verdict.checks
+    if is_of_all and ours.loss_rate and clean is not None and clean < check.value / 2:
+        return "Most of that goes when connections that lost a packet are left out."
+    if is_of_all and is_larger and (comparison.extra_round_trips or 0) >= EXTRA_ROUND_TRIP:
+        return f"That is about one more round trip, most likely for its {extra}."
+    if is_larger and ours.kem and (least_added or 0) > check.value / 2:
+        return f"The likely cause is the time to send its {extra}."
+    return None

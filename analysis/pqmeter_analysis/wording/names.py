@@ -1,0 +1,87 @@
+"""What segments, fields, paths and hotspots are called in a sentence."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from pqmeter_analysis.model.paths import path_name
+from pqmeter_analysis.model.report import Hotspot, Path, Segment, Value
+from pqmeter_analysis.model.terms import PATH, PERIOD, ROUND_TRIP, TIME
+
+_FIELDS = {
+    TIME: "time of measuring",
+    ROUND_TRIP: "round trip",
+    "resumed": "resumption",
+    "ip_version": "IP version",
+    "os": "OS",
+    "asn": "network (ASN)",
+}
+_PLACES = {
+    "target": "at {}",
+    "vantage": "from {}",
+    "client": "for the client {}",
+    PATH: "from {}",
+    "os": "on {}",
+    "device": "on the device {}",
+    "country": "in {}",
+    "asn": "in the network AS{}",
+    "ip_version": "over IPv{}",
+}
+_PERIODS = {60: "minute", 600: "ten minutes", 3600: "hour", 86400: "day"}
+
+
+def field_words(name: str) -> str:
+    return _FIELDS.get(name, name)
+
+
+def joined(words: Sequence[str]) -> str:
+    """
+    >>> joined(["a"]), joined(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def segment_words(values: Mapping[str, Value]) -> str:
+    """As a user would write it for --where."""
+    words = {None: "null", True: "true", False: "false"}
+    return (
+        ", ".join(
+            f"{name}={words[value] if value is None or isinstance(value, bool) else value}"
+            for name, value in values.items()
+        )
+        or "all connections"
+    )
+
+
+def segment_name(segment: Segment) -> str:
+    return segment_words(segment.segment)
+
+
+def full_path_name(path: Path) -> str:
+    return path_name(path.client, path.target, path.ip_version)
+
+
+def short_path_names(paths: Sequence[Path]) -> list[str]:
+    """With only the parts that it takes to tell these paths apart."""
+    for parts in (("client",), ("target",), ("client", "target")):
+        names = [[getattr(path, part) for part in parts] for path in paths]
+        if len({tuple(each) for each in names}) == len(paths) and all(map(all, names)):
+            return [" to ".join(each) for each in names]
+    return [full_path_name(path) for path in paths]
+
+
+def hotspot_name(hotspot: Hotspot) -> str:
+    """For a table."""
+    if hotspot.field != PERIOD:
+        return f"{hotspot.field} {hotspot.value}"
+    start = datetime.fromisoformat(hotspot.value)
+    return f"{_PERIODS[hotspot.period_s or 3600]} from {start:%Y-%m-%d %H:%M} UTC"
+
+
+def hotspot_place(hotspot: Hotspot) -> str:
+    """For a sentence, such as `on android`."""
+    if hotspot.field == PERIOD:
+        return f"in the {_PERIODS[hotspot.period_s or 3600]} from {hotspot.value}"
+    if hotspot.value == "null":
+        return f"where the {field_words(hotspot.field)} is not known"
+    return _PLACES[hotspot.field].format(hotspot.value)

@@ -1,0 +1,131 @@
+"""The records that a report covers, and the SQL terms that all its queries share."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pqmeter_analysis.model.options import Filter, Metric, Side
+from pqmeter_analysis.model.terms import ABSENT, FAILED
+from pqmeter_analysis.summaries.outages import Outage
+from pqmeter_store.sampling import Lots
+from pqmeter_store.summaries.dimensions import Dimension
+from pqmeter_store.summaries.sql import lookup, microseconds, moment, nanoseconds, numbers, text
+from pqmeter_store.summaries.traits import trait
+
+EXCLUSIONS = ("local", "missing_metric", "filtered_failures", "outage")
+TIME_US = f"ifNull(toUnixTimestamp64Micro(ts), {ABSENT})"
+# Weights are whole numbers, so that their sums do not depend on the order of the rows.
+WEIGHT = "round(65536 / sample_rate)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The properties are SQL expressions.
+
+    `newest_us` is the latest arrival that counts. `usual_paths` moves failed lookups, which have
+    no IP version, to the path that their client and target use most. Unless `places_have_clients`,
+    an outage is looked for among all clients of a target together.
+    """
+
+    experiment: str
+    metric: Metric
+    since: datetime | None = None
+    until: datetime | None = None
+    filters: tuple[tuple[Dimension, Filter], ...] = ()
+    side: Side | None = None
+    newest_us: int | None = None
+    usual_paths: Mapping[int, int] = field(default_factory=dict)
+    places_have_clients: bool = True
+    outages: tuple[Outage, ...] = ()
+    lots: Lots = field(default_factory=Lots)
+    table: str = "records"
+
+    @property
+    def unfiltered(self) -> str:
+        """What follows FROM: the records of one side, time window and sample."""
+        conditions = [f"experiment = {text(self.experiment)}", self.lots.condition]
+        for bound, comparison in ((self.since, ">="), (self.until, "<")):
+            if bound:
+                conditions.append(f"ts {comparison} {moment(microseconds(bound))}")
+        if self.side:
+            conditions.append(f"side = '{self.side}'")
+        if self.newest_us is not None:
+            conditions.append(f"stored_at <= {moment(self.newest_us)}")
+        # FINAL makes a record count once before ClickHouse has merged its copies away.
+        return f"{self.table} FINAL WHERE {' AND '.join(conditions)}"
+
+    @property
+    def selected(self) -> str:
+        """What follows FROM: those that the filters keep, and the failures that they would hide."""
+        if not self.filters:
+            return self.unfiltered
+        could_match = [
+            f"({_passes(dimension, own)} OR isNull({dimension.value}))"
+            for dimension, own in self.filters
+            if dimension.name not in ("outcome", "error", "alert")
+        ]
+        hidden = " AND ".join([self.failed, *could_match])
+        return f"{self.unfiltered} AND ({self.matches} OR ({hidden}))"
+
+    @property
+    def kept(self) -> str:
+        """What follows FROM: those that the report is about."""
+        return f"{self.selected} AND {self.exclusion} = 0"
+
+    @property
+    def matches(self) -> str:
+        return f"({' AND '.join(_passes(*each) for each in self.filters) or 1})"
+
+    @property
+    def exclusion(self) -> str:
+        """0, or a place in EXCLUSIONS counted from 1."""
+        return (
+            f"toUInt8(multiIf(outcome = 'local', 1, NOT {self.failed} AND {self.untimed}, 2, "
+            f"{self._in_outage}, 4, 3 * (NOT {self.matches})))"
+        )
+
+    @property
+    def untimed(self) -> str:
+        return trait(f"no_{self.metric}")
+
+    @property
+    def failed(self) -> str:
+        """A failure after the metric's phase leaves its time standing. An error page's does not."""
+        early = {"ttfb": f"({self.untimed} OR outcome = 'http')", "ttlb": "1"}
+        return f"(outcome != 'ok' AND {early.get(self.metric, self.untimed)})"
+
+    @property
+    def duration(self) -> str:
+        return f"if({self.failed}, toInt64({FAILED}), {nanoseconds(f'{self.metric}_us')})"
+
+    @property
+    def path(self) -> str:
+        if not self.usual_paths:
+            return "path_key"
+        strays, usual = numbers(self.usual_paths), numbers(self.usual_paths.values())
+        return f"transform(path_key, {strays}, {usual}, path_key)"
+
+    @property
+    def place(self) -> str:
+        """Where an outage may be."""
+        own = self.path if self.places_have_clients else "ifNull(cityHash64(target), 0)"
+        return f"bitXor({own}, ifNull(cityHash64(run), 0))"
+
+    @property
+    def _in_outage(self) -> str:
+        if not self.outages:
+            return "0"
+        spans: dict[int, list[int]] = defaultdict(list)
+        for each in self.outages:
+            spans[each.place] += [each.first_us, each.last_us + 1]
+        at = lookup(self.place, {place: at for at, place in enumerate(spans, 1)}, 0, "UInt32")
+        edges = f"CAST('{json.dumps(list(spans.values()))}' AS Array(Array(Int64)))"
+        # A time within a span has an odd number of the place's edges before it.
+        return f"(arrayCount(edge -> edge <= {TIME_US}, {edges}[{at} * {self.failed}]) % 2 = 1)"
+
+
+def _passes(dimension: Dimension, own: Filter) -> str:
+    matches = " OR ".join(dimension.equals(value) for value in own.values)
+    return f"(NOT ({matches}))" if own.leaves_out else f"({matches})"

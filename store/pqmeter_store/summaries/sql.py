@@ -1,0 +1,58 @@
+"""Values as SQL. A user's text never stands in a statement as it was typed."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from pqmeter_store.engine import Engine
+
+_SETTINGS = """SETTINGS
+    -- The expressions are cheap, and evaluating them lazily costs more than it saves.
+    short_circuit_function_evaluation = 'disable',
+    -- Compiling takes longer than most reports.
+    compile_expressions = 0, compile_aggregate_expressions = 0,
+    output_format_arrow_low_cardinality_as_dictionary = 1,
+    use_skip_indexes_if_final = 1, max_bytes_before_external_group_by = 1500000000
+"""
+
+
+def select(engine: Engine, sql: str, *settings: str) -> pl.DataFrame:
+    return engine.query(f"{sql} {', '.join([_SETTINGS, *settings])}")
+
+
+def text(value: str) -> str:
+    """
+    >>> text("it's")
+    "unhex('69742773')"
+    """
+    return f"unhex('{value.encode(errors='replace').hex()}')"
+
+
+def among(column: str, values: Iterable[str]) -> str:
+    return f"ifNull(has([{', '.join(map(text, values))}], {column}), 0)"
+
+
+def numbers(values: Iterable[int], kind: str = "UInt64") -> str:
+    """An array literal. As text it parses many times faster than as an expression."""
+    return f"CAST('[{','.join(str(int(value)) for value in values)}]' AS Array({kind}))"
+
+
+def lookup(key: str, table: Mapping[int, int], default: int, kind: str = "Int16") -> str:
+    if not table:
+        return f"to{kind}({default})"
+    values = numbers(table.values(), kind)
+    return f"transform({key}, {numbers(table)}, {values}, to{kind}({default}))"
+
+
+def nanoseconds(column: str) -> str:
+    """A duration column as a whole number. Undefined where the column is null."""
+    return f"reinterpretAsInt64(assumeNotNull({column}))"
+
+
+def microseconds(time: datetime) -> int:
+    return (time - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+
+
+def moment(time_us: int) -> str:
+    return f"fromUnixTimestamp64Micro(toInt64({time_us}), 'UTC')"
