@@ -12,9 +12,10 @@ from pqmeter_analysis.model.groups import canonical_group, is_classical, is_post
 NO_GROUP = "none (TLS 1.2 or older)"
 """Stands for the group of a resumed or RSA handshake before TLS 1.3."""
 
-_MOST_PERIODS = 60
+_MOST_PERIODS = 40
 _PERIODS_S = (60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400, 28 * 86_400, 364 * 86_400)
 _MOST_HOLDOUTS = 12
+_ROUNDING = 1e-6
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -132,7 +133,7 @@ def holdouts_of(counts: Iterable[ValueCount], whole: SegmentShare) -> tuple[Hold
         )
         for count in counts
         if (share := _share(count.post_quantum, count.post_quantum + count.classical)) is not None
-        if share < (whole.post_quantum_share or 0)
+        if share < (whole.post_quantum_share or 0) - _ROUNDING
     ]
     holdouts.sort(key=lambda each: (-each.classical, each.field, each.value))
     return tuple(holdouts[:_MOST_HOLDOUTS])

@@ -144,11 +144,12 @@ class AdoptionCounts:
 
         pairs = ", ".join(f"('{name}', {self._value(name)})" for name in _DESCRIBING)
         rows = self._query(f"""
-            SELECT pair.1 AS field, assumeNotNull(pair.2) AS value, sum(weight) AS completed,
+            SELECT pair.1 AS field, ifNull(pair.2, if(field = 'transport', 'tcp', 'null')) AS value,
+                sum(weight) AS completed,
                 {weight_among(classical)} AS classical, {weight_among(post_quantum)} AS hybrid
             FROM (
                 SELECT arrayJoin([{pairs}]) AS pair, {_GROUP} AS group_name, {_WEIGHT} AS weight
                 FROM {self._records} AND {_COMPLETED})
-            WHERE pair.2 IS NOT NULL GROUP BY field, value HAVING classical > 0
+            GROUP BY field, value HAVING classical > 0
             ORDER BY classical DESC, value LIMIT {_VALUES_A_FIELD} BY field""")
         return [ValueCount(*row) for row in rows.iter_rows()]

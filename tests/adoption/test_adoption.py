@@ -66,10 +66,13 @@ def test_segments_and_periods_add_up_to_the_whole(api):
 
 
 def test_it_names_who_lags_behind(api):
-    first, *others = ask(api).json()["still_classical"]
-    assert (first["field"], first["value"], first["classical"]) == ("os", ODD, 5)
-    assert first["share_of_classical"] == pytest.approx(5 / 7)
-    assert [each["value"] for each in others] == ["TLSv1.2"]
+    holdouts = ask(api).json()["still_classical"]
+    assert [(each["field"], each["value"], each["classical"]) for each in holdouts] == [
+        ("transport", "tcp", 7),
+        ("os", ODD, 5),
+        ("tls_version", "TLSv1.2", 1),
+    ]
+    assert holdouts[1]["share_of_classical"] == pytest.approx(5 / 7)
 
 
 @pytest.mark.parametrize(

@@ -170,6 +170,7 @@ def alb_as_json(log):
         alb_as_json,
         lambda log: log.replace('"-"', '"CN=A B, O=C"').replace("\n", " new\n"),
         str.strip,
+        lambda log: log.replace("\n", "\r"),
     ],
 )
 def test_a_load_balancers_failures_are_kept(load, change):

@@ -39,6 +39,12 @@ def test_samples_in_an_array_are_read_and_not_their_mean(load, options):
     assert medians(records) == {"X25519": (5, 10), "mlkem768": (5, 12)}
 
 
+def test_an_array_with_quotes_or_a_bad_sample_is_still_the_samples(load):
+    content = '{"arm": "A", "handshake_ms": 9, "times": ["1", 2, null, "n/a"]}'
+    imported, records = load(content, unit="ms")
+    assert (records["handshake_us"].to_list(), imported.receipt.rejected) == ([1000, 2000], 1)
+
+
 def test_arrays_may_be_the_arms(load):
     _, records = load('{"A": [1, 2, 3], "B": [4.5]}', **WIDE)
     assert medians(records) == {"A": (3, 2), "B": (1, 4.5)}

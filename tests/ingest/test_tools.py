@@ -147,6 +147,13 @@ def test_a_tools_file_counts_once(load, name):
     assert load(gzip.compress(case(name).replace("\n", "\r\n").encode()), **ARM)[1].equals(records)
 
 
+@pytest.mark.parametrize("name", ["jmeter.jtl", "k6.csv"])
+def test_a_header_in_capitals_is_still_the_tools(load, name):
+    header, rest = case(name).split("\n", 1)
+    _, records = load(case(name))
+    assert load(f"{header.upper()}\n{rest}")[1].equals(records)
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [

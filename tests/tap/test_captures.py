@@ -5,6 +5,8 @@ import subprocess
 from itertools import chain
 
 import pytest
+from mmdb_writer import MMDBWriter
+from netaddr import IPSet
 
 from pqmeter_probes.programs import find_program
 from tests.probes.programs import HYBRID, built, output_of, parse_records, run, values
@@ -156,6 +158,24 @@ def test_a_sample_is_marked_with_its_rate(tap):
     records, _ = tap(frames, "--sample=0.25")
     assert values(records, "sample_rate") == {0.25}
     assert 150 < len(records) < 350
+
+
+def test_a_client_is_a_hash_with_a_network_and_a_country(tap, tmp_path):
+    writer = MMDBWriter()
+    writer.insert_network(IPSet(["10.0.0.0/24"]), {"country": {"iso_code": "PE"}})
+    writer.to_db_file(str(tmp_path / "mmdb"))
+    frames = chain(*(from_client(TCP, number, later_us=number) for number in (1, 2, 257)))
+    records, _ = tap(frames, f"--geoip={tmp_path / 'mmdb'}")
+    assert [record["country"] for record in records] == ["PE", "PE", None]
+    assert (len(values(records, "client")), len(values(records, "subnet"))) == (3, 2)
+    assert "10.0." not in str(records)
+
+
+def test_a_connection_from_a_proxy_is_no_failure(tap):
+    hello = TCP[HELLO].data.replace(payload_of(TCP[HELLO])[:10], b"PROXY TCP4")
+    records, messages = tap([*TCP[:HELLO], TCP[HELLO].changed(data=hello), *TCP[HELLO + 1 :]])
+    assert records == []
+    assert "PROXY header" in messages
 
 
 def test_a_flood_stays_within_the_memory_bound_and_spares_a_handshake(tmp_path):

@@ -171,6 +171,25 @@ def test_a_refused_client_certificate_is_a_failure(chain):
     assert values(tap.records, "outcome", "error") == {("alert", "sent an encrypted alert")}
 
 
+def test_early_data_is_not_taken_for_the_finished(chain, tmp_path):
+    request = b"GET / HTTP/1.0\r\nX: " + b"x" * 5000 + b"\r\n\r\n"
+    (early := tmp_path / "early").write_bytes(request)
+    session = tmp_path / "session"
+    with (
+        nginx(chain, tmp_path, settings="access_log off; ssl_early_data on;") as address,
+        watching([port_of(address)]) as tap,
+    ):
+        s_client(address, chain, "-sess_out", session)
+        said = s_client(address, chain, "-sess_in", session, "-early_data", early)
+    assert "Early data was accepted" in said
+    record = max(tap.records, key=lambda record: record["ts"])
+    assert (record["outcome"], record["resumed"]) == ("ok", True)
+    # The hello and ChangeCipherSpec; then the early data, EndOfEarlyData and Finished, each sealed.
+    sealed = (len(request), 4, 4 + 48)
+    expected = 5 + record["client_hello_bytes"] + 6 + sum(5 + size + 17 for size in sealed)
+    assert record["handshake_bytes_received"] == expected
+
+
 def test_no_thread_keeps_a_privilege_and_no_address_is_written(chain):
     with NEW.server(chain) as server, watching([port_of(server.address)]) as tap:
         curl(server.address, chain, "--interface", "127.0.0.77")

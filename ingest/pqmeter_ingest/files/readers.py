@@ -53,7 +53,9 @@ def _tool_of(job: Job, sheet: Sheet) -> Tool | None:
         return job.options.tool
     if curl.recognises(sheet):
         return None if any(name.startswith("time_") for name in mapped_columns(job)) else "curl"
-    return "k6" if k6.recognises(sheet) else "jmeter" if jmeter.recognises(sheet) else None
+    if jmeter.recognises(sheet) and (jmeter.has_connect_times(sheet) or not job.options.map):
+        return "jmeter"
+    return "k6" if k6.recognises(sheet) else None
 
 
 def _was_read_before(job: Job, engine: Engine, first_reading: Callable[[], Sheet]) -> bool:

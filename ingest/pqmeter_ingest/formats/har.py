@@ -42,7 +42,7 @@ class _Request(msgspec.Struct):
 
 
 class _Response(msgspec.Struct):
-    status: int | str | None = None
+    status: int | None = None
     version: str | None = msgspec.field(name="httpVersion", default=None)
     error: str | None = msgspec.field(name="_error", default=None)
 
@@ -78,7 +78,7 @@ def _phases(entry: _Entry, ssl: float) -> Cells:
     connect = None if whole is None else whole - ssl if whole >= ssl else whole
     is_quic = bool(re.match(r"h3|http/3|quic", entry.response.version or "", re.IGNORECASE))
     first_byte = (connect, ssl, _taken(timings.send), _taken(timings.wait))
-    is_answered = str(entry.response.status or 0) not in ("0", "-1")
+    is_answered = (entry.response.status or 0) > 0
     return {
         "dns": milliseconds(_taken(timings.dns)),
         "connect": None if is_quic else milliseconds(connect),
@@ -103,7 +103,7 @@ def _add(connections: Connections, number: int, entry: _Entry) -> None:
     elif ssl:
         ending = failure(error) if has_failed else answer(str(entry.response.status))
         connections.add(number, {**cells, **_phases(entry, ssl), **ending})
-    elif has_failed and not entry.response.status:
+    elif has_failed and (entry.response.status or 0) <= 0:
         connections.add(number, {**cells, **failure(error)})
     else:
         connections.leave_out(REUSED)
@@ -122,7 +122,7 @@ def read(job: Job) -> Sheet:
     connections = Connections(sheet, "a HAR file")
     for number, raw in enumerate(entries, start=1):
         try:
-            _add(connections, number, msgspec.json.decode(raw, type=_Entry))
+            _add(connections, number, msgspec.json.decode(raw, type=_Entry, strict=False))
         except msgspec.DecodeError as error:
             # The entry itself may hold cookies and passwords, so it is not kept.
             sheet.refuse("", line=number, reason=f"the entry cannot be read ({error})")

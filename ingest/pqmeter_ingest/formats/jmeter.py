@@ -55,7 +55,11 @@ _WHILE_WAITING = re.compile(r"NoHttpResponse|Read timed out|Socket closed")
 
 
 def recognises(sheet: Sheet) -> bool:
-    return {"timeStamp", "elapsed", "label", "success"} <= set(sheet.names)
+    return {"timeStamp", "elapsed", "label", "success"} <= {*sheet.respelled(_OWN_COLUMNS).names}
+
+
+def has_connect_times(sheet: Sheet) -> bool:
+    return "Connect" in sheet.respelled(_OWN_COLUMNS).names
 
 
 def _timed(text: str) -> str | None:
@@ -101,7 +105,8 @@ def _add(connections: Connections, line: int, row: dict[str, str]) -> None:
 
 def read(sheet: Sheet) -> Sheet:
     """A row for each connection. Its arm is the sampler's label."""
-    if not recognises(sheet) or "Connect" not in sheet.names:
+    sheet = sheet.respelled(_OWN_COLUMNS)
+    if not (recognises(sheet) and has_connect_times(sheet)):
         raise FileError(
             "JMeter's results need their header and the column Connect; set "
             "jmeter.save.saveservice.print_field_names and jmeter.save.saveservice.connect_time"

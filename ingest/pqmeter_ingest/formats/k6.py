@@ -62,7 +62,7 @@ class _Request:
 
 
 def recognises(sheet: Sheet) -> bool:
-    names = set(sheet.names)
+    names = {name.casefold() for name in sheet.names}
     return names >= {*_CSV_COLUMNS} or names >= {*_JSON_COLUMNS, "type"}
 
 
@@ -148,10 +148,15 @@ def read(sheet: Sheet) -> Sheet:
     """A row for each connection. Its arm is the tag `arm`, or else the scenario."""
     if not recognises(sheet):
         raise FileError("it is not k6's output; run k6 with --out csv=FILE or --out json=FILE")
+    sheet = sheet.respelled([name.casefold() for name in sheet.names])
     result, columns = sheet.blank(), _tag_columns(sheet)
     connections = Connections(result, "k6's metrics")
+    is_timed = False
     for request in _requests(sheet, result):
+        is_timed |= request.values[1] is not None
         _add(connections, request, _tags_of(request, columns))
+    if not is_timed:
+        raise FileError(f"it is k6's output, but lacks the metric {_METRICS[1]}")
     aliases = dict.fromkeys(("metric_value", "data.value", _METRICS[1]), "handshake")
     aliases |= dict.fromkeys(("timestamp", "data.time"), "ts") | {"extra_tags": "arm"}
     aliases |= {f"data.tags.{name}": name for name in result.names}

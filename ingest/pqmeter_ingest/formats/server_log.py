@@ -104,12 +104,13 @@ class _Reader:
             set_aside(self.refused, text, source=self._job.source, line=line, reason=reason)
 
     def _rows(self, first_line: int, data: bytes) -> pl.DataFrame:
-        texts = data.decode("utf-8-sig", errors="replace").split("\n")
+        is_old_mac = data.find(b"\n", 0, -1) < 0 and b"\r" in data
+        texts = data.decode("utf-8-sig", errors="replace").split("\r" if is_old_mac else "\n")
         if texts[-1].strip() and len(texts) > 1 and _is_unfinished(texts[-1], texts[-2]):
             self.left_out["being the last, and not yet whole"] += 1
             texts.pop()
         rows = pl.DataFrame({"text": texts}).with_row_index("line", first_line)
-        rows = rows.with_columns(pl.col("text").str.strip_chars(" \t\r\0")).filter(
+        rows = rows.with_columns(pl.col("text").str.strip_chars(" \t\r\n\0")).filter(
             pl.col("text") != ""
         )
         if rows.is_empty():

@@ -12,13 +12,14 @@ from pqmeter_ingest.tables.names import DURATIONS, field_named, field_of_column,
 from pqmeter_ingest.tables.sheet import Sheet, key
 from pqmeter_ingest.tables.summaries import names_a_summary
 
-_ITEM = r"\s*(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|null)\s*"
-_ARRAY = rf"^\s*\[(?:{_ITEM}(?:,{_ITEM})*)?\]\s*$"
+_ARRAY = r"^\s*\[[^\[\]{}]*\]\s*$"
+_NUMBER = r'[\[,]\s*"?-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)? ?([munµ]?s)?"?\s*[,\]]'
 _SAMPLES = re.compile(r"handshake|sample|raw|time|timing|duration|latenc|measurement|values")
 
 
 def _items(cell: pl.Expr) -> pl.Expr:
-    return cell.str.extract_all(r"[^\[\],\s]+").list.eval(pl.element().replace("null", None))
+    item = pl.element().str.strip_chars(' \t\r\n"').replace("null", None)
+    return cell.str.extract_all(r'"[^"]*"|[^\[\],\s"][^\[\],]*').list.eval(item)
 
 
 def _array_columns(first_rows: pl.DataFrame, sheet: Sheet) -> list[int]:
@@ -26,7 +27,7 @@ def _array_columns(first_rows: pl.DataFrame, sheet: Sheet) -> list[int]:
     return [
         number
         for number, cells in columns.items()
-        if cells.str.contains(_ARRAY).all() and cells.str.contains("[0-9]").any()
+        if cells.str.contains(_ARRAY).all() and cells.str.contains(_NUMBER).any()
     ]
 
 
@@ -38,11 +39,12 @@ def _summarises(first_rows: pl.DataFrame, summary: int, array: int) -> bool:
     """Whether one column is, in every row, the mean or the median of the other's array."""
     pairs = first_rows.select(
         pl.col(key(summary)).cast(pl.Float64, strict=False),
-        _items(pl.col(key(array))).list.drop_nulls().cast(pl.List(pl.Float64)),
+        _items(pl.col(key(array))).cast(pl.List(pl.Float64), strict=False).list.drop_nulls(),
     )
     return all(
         value
         and items
+        and all(map(math.isfinite, items))
         and any(math.isclose(value, f(items), rel_tol=0.01) for f in (fmean, median))
         for value, items in pairs.iter_rows()
     )

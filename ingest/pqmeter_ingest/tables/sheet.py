@@ -1,7 +1,8 @@
 """A file's cells as text, in chunks on disk, whatever format they came in."""
 
+import copy
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -61,6 +62,13 @@ class Sheet:
         """An empty sheet for another reading of the same file, with its notes and refusals."""
         other = Sheet(source=self.source, scratch=self.scratch, progress=self.progress)
         other.format, other.notes, other.refused = self.format, [*self.notes], [*self.refused]
+        return other
+
+    def respelled(self, names: Iterable[str]) -> "Sheet":
+        """The same sheet, with these spellings for the names that differ from them in case."""
+        spellings = {name.casefold(): name for name in names}
+        other = copy.copy(self)
+        other.names = [spellings.get(name.casefold(), name) for name in self.names]
         return other
 
     def column(self, name: str) -> pl.Expr:
