@@ -203,9 +203,12 @@ static enum ending read_segment(struct connection *connection, enum sender sende
     if (handshake_has_failed(&flow->handshake) ||
         tls_records_are_settled(&flow->records, &flow->handshake))
         return conclude(flow);
-    /* A client that leaves after its Finished has still to be answered by the server. */
-    bool has_left = sender == CLIENT && flow->records.finished_ns;
-    if (own->fin_offset != ABSENT && own->stream.next >= own->fin_offset && !has_left)
+    /* A client may close after its Finished, and a server after it has answered early data. The
+     * other side's next record then settles it. */
+    bool may_close = sender == CLIENT ? flow->records.finished_ns != 0
+                                      : flow->handshake.hello.has_early_data &&
+                                            flow->handshake.record.resumed == true;
+    if (own->fin_offset != ABSENT && own->stream.next >= own->fin_offset && !may_close)
         return on_close(connection, sender, false);
     return UNDER_WAY;
 }
