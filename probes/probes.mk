@@ -19,7 +19,7 @@ configure-checks: tools
 
 lint-c: configure-checks historical
 	@clang-format --dry-run --Werror $(C_FILES)
-	@clang-tidy --quiet -p build/historical probes/historical/module.c
+	@clang-tidy --quiet -p build/historical probes/historical/*.c
 	@printf '%s\n' $(filter-out probes/historical/%,$(filter %.c,$(C_FILES))) | \
 	    xargs -P $(CORES) -n 8 clang-tidy --quiet -p build/checks 2>build/clang-tidy.log || \
 	    { grep -v 'warnings\? generated' build/clang-tidy.log; exit 1; }
@@ -28,7 +28,7 @@ test-c: configure-checks
 	@cmake --build build/checks -- --quiet
 	ctest --test-dir build/checks --parallel $(CORES) --output-on-failure
 
-# NTRU-HRSS and SIKE, for --historical build/historical.
+# NTRU-HRSS, SIKE and the old s2n, for --historical build/historical.
 historical: $(VENV)/.created
 	@$(call cmake_build,probes/historical,historical)
 	@echo "Built the historical module. Load it with: --historical build/historical" >&2

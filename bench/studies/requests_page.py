@@ -16,6 +16,13 @@ PUBLISHED_MS = {
     "SIKE-assembly": (20.1, 24.5, 62.0, 133.3),
 }
 PUBLISHED_BYTES = {"ECDHE": 3061, "BIKE-C": 8961, "SIKE-C": 3739}
+PUBLISHED_MESSAGES = {
+    "ECDHE": (218, 338, 75),
+    "BIKE-C": (220, 3288, 3023),
+    "SIKE-C": (214, 672, 423),
+}
+# In TLS 1.2 with AES-GCM, and with each record's header.
+RECORD_HEADER, SERVER_HELLO_DONE, CHANGE_CIPHER_AND_FINISHED = 5, 9, 6 + 45
 MESSAGES = ("client_hello", "server_hello", "certificate", "certificate_verify")
 
 
@@ -86,6 +93,32 @@ def _bytes_and_operations(arms, reports, records) -> None:
     write_table("requests", "operations", header, rows)
 
 
+def as_it_was_run(part: StoredPart) -> None:
+    report = part.report("labels.requests", metric="ttlb", percentiles=[50])
+    places = [segment(report, count) for count in REQUESTS]
+    times, sizes = [], []
+    for arm, published in PUBLISHED_MESSAGES.items():
+        times.append([arm, "published", *map(str, PUBLISHED_MS[arm])])
+        times.append(["", "ours", *(cell(triple(percentile(at, arm)), 1) for at in places)])
+        ours = _tls12_messages(arm_of(segment(report), arm).bytes)
+        rest = PUBLISHED_BYTES[arm] - sum(published)
+        theirs = (*published, rest, PUBLISHED_BYTES[arm])
+        sizes.append([arm.removesuffix("-C"), "published", *(f"{size:,}" for size in theirs)])
+        sizes.append(["", "ours", *(f"{size:,.0f}" for size in ours)])
+    write_table("requests", "tls12-times", ["Arm", "", "1 request", "2", "10", "25"], times)
+    header = ["Arm", "", "ClientHello", "ServerKeyExchange", "ClientKeyExchange", "All else"]
+    write_table("requests", "tls12-bytes", [*header, "Whole handshake"], sizes)
+
+
+def _tls12_messages(sizes: dict[str, float]) -> list[float]:
+    """A record has no field for the key exchanges. They are what the other messages leave."""
+    hello, server_hello, certificate = (sizes[name] + RECORD_HEADER for name in MESSAGES[:3])
+    sent, received = sizes["handshake_sent"], sizes["handshake_received"]
+    from_server = received - server_hello - certificate - SERVER_HELLO_DONE
+    exchanges = [size - CHANGE_CIPHER_AND_FINISHED for size in (from_server, sent - hello)]
+    return [hello, *exchanges, sent + received - hello - sum(exchanges), sent + received]
+
+
 def _chart(reports) -> None:
     groups = [("BIKE-C", "BIKE-assembly", "ML-KEM-assembly"), ("SIKE-C", "SIKE-assembly")]
     with chart("requests", panels=2) as panels:
@@ -105,4 +138,7 @@ def _chart(reports) -> None:
 
 
 if __name__ == "__main__":
-    regenerate(__doc__, {("requests/current", "requests/sike"): everything})
+    regenerate(
+        __doc__,
+        {("requests/current", "requests/sike"): everything, ("requests/tls12",): as_it_was_run},
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pqmeter_lab.certificates import Chain
 from pqmeter_lab.keys import ScenarioError
 
-_HISTORICAL = re.compile("hrss|sike|cecpq2", re.IGNORECASE)
+_HISTORICAL = re.compile("hrss|sike|cecpq2|stack=s2n", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,10 @@ class Arm:
     @property
     def is_quic(self) -> bool:
         return "transport=quic" in self.offer.split(",")
+
+    @property
+    def is_s2n(self) -> bool:
+        return "stack=s2n" in self.offer.split(",")
 
     @property
     def only_group(self) -> str | None:

@@ -160,7 +160,9 @@ def _server_flags(block: Block, rig: Rig) -> list[str]:
         identity = rig.certificates.identities[chain]
         flags += [f"--cert={path_of(identity.chain_fd)}", f"--key={path_of(identity.key_fd)}"]
     groups = [arm.only_group for arm in block.arms]
-    if all(groups):  # The server warms up every group that it accepts.
+    if any(arm.is_s2n for arm in block.arms):
+        flags.append("--stack=s2n")
+    elif all(groups):  # The server warms up every group that it accepts.
         flags.append(f"--groups={','.join({g.lower(): g for g in groups if g}.values())}")
     flags += [f"--portable={alias(n)}" for n, arm in enumerate(block.arms) if arm.portable_server]
     flags += ["--quic"] * any(arm.is_quic for arm in block.arms)

@@ -35,8 +35,8 @@ def find_historical(scenario: Scenario, given: Path | None) -> Path | None:
         return folder.resolve()
     others = " ".join(f"--part {name}" for name, needed in needs.items() if not needed)
     raise ScenarioError(
-        f"HRSS and SIKE need a module that is not in {folder}. Run `make historical` in pqmeter's "
-        "source folder; --historical DIR names another place"
+        f"HRSS, SIKE and s2n need modules that are not in {folder}. Run `make historical` in "
+        "pqmeter's source folder; --historical DIR names another place"
         + (f". To go without them: {others}" if others else "")
     )
 

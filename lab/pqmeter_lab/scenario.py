@@ -283,6 +283,7 @@ def _clients(
             'HTTP/3 requests are not supported, so QUIC measures handshakes only; set body = "0" '
             "and leave out requests, or leave out QUIC"
         )
+    _check_s2n(arms, traffic)
     if by_client and many < len(arms):
         raise ScenarioError(f'assign = "client" needs a client for each arm: clients = {len(arms)}')
     if many == 1 and 0 < ipv6_share < 1:
@@ -324,6 +325,20 @@ def _draw(name: str, text: str, chance: random.Random) -> str:
     value = low * (high / low) ** chance.random() if low else chance.uniform(0, high)
     factor, unit = _DRAWN_UNITS[key.metavar]
     return f"{value * factor:.3f}".rstrip("0").rstrip(".") + unit
+
+
+def _check_s2n(arms: Sequence[Arm], traffic: Traffic) -> None:
+    if not any(arm.is_s2n for arm in arms):
+        return
+    if not all(arm.is_s2n for arm in arms) or len({arm.chain for arm in arms}) > 1:
+        raise ScenarioError(
+            "a server with stack=s2n has that stack only, and one chain; give the other arms a "
+            "part of their own"
+        )
+    if not arms[0].chain.leaf.upper().startswith("RSA"):
+        raise ScenarioError('stack=s2n needs an RSA chain; set chain = "RSA-2048"')
+    if traffic.side == "server" or traffic.resumption or any(arm.portable_server for arm in arms):
+        raise ScenarioError('stack=s2n takes no side = "server", resumption or server=portable')
 
 
 def _check_link(link: Link, arms: Sequence[Arm]) -> None:

@@ -66,7 +66,7 @@ void tls_use_chain(SSL_CTX *context, const char *chain_path, const char *key_pat
 }
 
 /* An OpenSSL from outside the system has a store of its own, without the operator's authorities. */
-static const char *system_authorities(void)
+const char *tls_system_authorities(void)
 {
     static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                           "/etc/pki/tls/certs/ca-bundle.crt"};
@@ -81,7 +81,7 @@ static const char *system_authorities(void)
 X509_STORE *tls_load_authorities(const char *flag, const char *path)
 {
     if (!path)
-        path = system_authorities();
+        path = tls_system_authorities();
     X509_STORE *store = X509_STORE_new();
     if (!store || (!path && !X509_STORE_set_default_paths_ex(store, crypto_library, NULL)))
         die("cannot load the system's certificate authorities: %s", crypto_error());

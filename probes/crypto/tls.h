@@ -16,6 +16,9 @@ void tls_set_groups_and_others(SSL_CTX *context, const struct group *const *list
 
 void tls_use_chain(SSL_CTX *context, const char *chain_path, const char *key_path);
 
+/* The path of the system's authorities, or NULL where OpenSSL's own default is to be used. */
+const char *tls_system_authorities(void);
+
 /* The authorities in a PEM file, or the system's if the path is NULL. */
 X509_STORE *tls_load_authorities(const char *flag, const char *path);
 

@@ -33,3 +33,5 @@ foreach(module pqmeter-historical pqmeter-historical-adx)
   target_link_options(${module} PRIVATE
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--no-undefined")
 endforeach()
+
+include(s2n.cmake)

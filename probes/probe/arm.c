@@ -5,6 +5,7 @@
 #include "program/quantity.h"
 #include "record/json.h"
 #include "wire/marker.h"
+#include "wire/s2n.h"
 
 #include <stdio.h>
 
@@ -121,6 +122,12 @@ static const char *set_transport(struct arm *arm, char *value)
     return arm->quic || strcmp(value, "tcp") == 0 ? NULL : "must be tcp or quic";
 }
 
+static const char *set_stack(struct arm *arm, char *value)
+{
+    bool agrees = strcmp(value, arm->s2n ? "s2n" : "openssl") == 0;
+    return agrees ? NULL : "is not a stack; write stack=s2n, or leave it out";
+}
+
 static const struct {
     const char *name;
     const char *(*set)(struct arm *arm, char *value);
@@ -130,6 +137,7 @@ static const struct {
     {"sni", set_sni},     {"connect-to", set_connect_to},
     {"kem", set_kem},     {"tls", set_tls},
     {"split", set_split}, {"transport", set_transport},
+    {"stack", set_stack},
 };
 
 static bool accept_unless(const char *complaint, const char *subject,
@@ -143,11 +151,15 @@ static bool accept_unless(const char *complaint, const char *subject,
 static bool parse_option(struct arm *arm, char *value, char problem[ARM_PROBLEM_BYTES])
 {
     const char *name = strsep(&value, "=");
+    if (arm->s2n && strcmp(name, "stack") != 0 && strcmp(name, "sni") != 0 &&
+        strcmp(name, "connect-to") != 0)
+        return accept_unless("does not go with stack=s2n, which takes sni= and connect-to= only",
+                             name, problem);
     for (size_t i = 0; value && i < COUNT_OF(options); i++)
         if (strcmp(name, options[i].name) == 0)
             return accept_unless(options[i].set(arm, value), value, problem);
     return accept_unless("is not an option; write share=, fallback=, pad=, sigalgs=, sni=, "
-                         "connect-to=, kem=, tls=, split= or transport=",
+                         "connect-to=, kem=, tls=, split=, transport= or stack=",
                          name, problem);
 }
 
@@ -175,6 +187,16 @@ static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BY
     return true;
 }
 
+static const char *set_own_group(struct arm *arm, const char *name)
+{
+    if (!arm->s2n && !group_by_name(name) && s2n_group_by_name(name))
+        return "is a group of hybrid TLS 1.2; add stack=s2n";
+    if (!arm->s2n)
+        return insert_group(arm, name, 0);
+    arm->groups[arm->group_count++] = s2n_group_by_name(name);
+    return arm->groups[0] ? NULL : "is not a group of stack=s2n; choose " S2N_GROUP_NAMES;
+}
+
 bool arm_parse(const char *text, struct arm *arm, char problem[ARM_PROBLEM_BYTES])
 {
     *arm = (struct arm){.share_count = 1, .tls13 = true};
@@ -183,11 +205,13 @@ bool arm_parse(const char *text, struct arm *arm, char problem[ARM_PROBLEM_BYTES
     char copy[RECORD_TEXT_BYTES + 1], *rest = copy;
     snprintf(copy, sizeof copy, "%s", text);
 
+    /* The stack decides which groups there are, so it is needed first. */
+    arm->s2n = strstr(text, ",stack=s2n") != NULL;
     char *group = strsep(&rest, ",");
     const char *name = strchr(group, '=') ? strsep(&group, "=") : NULL;
     if (name && !*name)
         return accept_unless("has no name before it", "=", problem);
-    if (!accept_unless(insert_group(arm, group, 0), group, problem))
+    if (!accept_unless(set_own_group(arm, group), group, problem))
         return false;
     if (name)
         snprintf(arm->name, sizeof arm->name, "%s", name);

@@ -22,6 +22,7 @@ struct arm {
     bool portable;
     bool tls12, tls13; /* the versions that it offers */
     bool quic;
+    bool s2n; /* its one group is then from wire/s2n.h */
 };
 
 /* Returns false with a problem that says what to change. The groups must be loaded. */

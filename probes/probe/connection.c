@@ -1,6 +1,7 @@
 #include "probe/connection.h"
 
 #include "program/clock.h"
+#include "wire/tcp_info.h"
 
 #include <poll.h>
 
@@ -18,6 +19,11 @@ bool connection_wait_until(const struct connection *connection, short events, in
 bool connection_wait(const struct connection *connection, short events)
 {
     return connection_wait_until(connection, events, connection->deadline_ns);
+}
+
+void connection_read_tcp_info(struct connection *connection)
+{
+    tcp_info_read(connection->socket, &connection->record);
 }
 
 int64_t connection_patience_ns(const struct connection *connection)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/route.h"
+#include "wire/s2n.h"
 #include "wire/trace.h"
 
 /* The record's texts point into this, so it must outlive them. */
@@ -13,7 +14,8 @@ struct connection {
     char address[INET6_ADDRSTRLEN];
     int socket; /* -1 unless it is open */
     SSL *ssl;
-    int64_t start_ns; /* of the connect */
+    struct s2n_stream s2n; /* in its place, for stack=s2n */
+    int64_t start_ns;      /* of the connect */
     int64_t deadline_ns;
 
     /* What --insecure let pass, for --on-demand: why the chain is not trusted, or NULL, and whether
@@ -26,6 +28,8 @@ struct connection {
 MUST_USE bool connection_wait_until(const struct connection *connection, short events,
                                     int64_t until_ns);
 MUST_USE bool connection_wait(const struct connection *connection, short events);
+
+void connection_read_tcp_info(struct connection *connection);
 
 /* The longest wait for what a server may or may not send after the handshake. */
 int64_t connection_patience_ns(const struct connection *connection);

@@ -115,5 +115,9 @@ bool dial(struct connection *connection, int type)
     connection->deadline_ns = monotonic_ns() + connection->settings->timeout_ns;
     int error = try_addresses(connection, addresses, type);
     freeaddrinfo(addresses);
-    return !error || fail_with_errno(&connection->record, error, "connecting");
+    if (error)
+        return fail_with_errno(&connection->record, error, "connecting");
+    if (type == SOCK_STREAM)
+        connection->record.connect_ns = monotonic_ns() - connection->start_ns;
+    return true;
 }

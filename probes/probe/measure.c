@@ -7,7 +7,10 @@
 void measure_connection(const struct probe_settings *settings, struct route *route, bool resume,
                         struct connection *out)
 {
-    const struct client_transport *transport = route->offer->arm.quic ? &quic_client : &tcp_client;
+    const struct arm *arm = &route->offer->arm;
+    const struct client_transport *transport = arm->quic  ? &quic_client
+                                               : arm->s2n ? &s2n_client
+                                                          : &tcp_client;
     *out = (struct connection){.settings = settings,
                                .route = route,
                                .record = route->blank,

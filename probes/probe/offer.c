@@ -3,6 +3,7 @@
 #include "crypto/context.h"
 #include "crypto/tls.h"
 #include "wire/quic.h"
+#include "wire/s2n.h"
 
 #include <stdlib.h>
 
@@ -78,10 +79,27 @@ static void limit_to_tls12(SSL_CTX *context, const struct arm *arm)
     SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
 }
 
+static void prepare_s2n(struct offer *offer, const struct probe_settings *settings)
+{
+    const struct arm *arm = &offer->arm;
+    if (settings->marker || settings->cert || settings->resume_share > 0)
+        die_usage("--arm %s: stack=s2n takes no --marker, --cert or --resume", arm->name);
+    s2n_load(settings->historical);
+    const char *authorities = settings->ca ? settings->ca : tls_system_authorities();
+    offer->s2n_config =
+        s2n->client_config(s2n_policy_for(arm->groups[0]), authorities, !settings->insecure);
+    if (!offer->s2n_config)
+        die("cannot set up s2n: %s", s2n->error());
+}
+
 void offer_prepare(struct offer *offer, const struct probe_settings *settings,
                    X509_STORE *authorities, const struct record *identity)
 {
     const struct arm *arm = &offer->arm;
+    if (arm->s2n) {
+        prepare_s2n(offer, settings);
+        return;
+    }
     SSL_CTX *context = offer->context = tls_context_new(method_of(arm));
     if (!arm->tls12)
         SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
@@ -103,7 +121,8 @@ void offer_prepare(struct offer *offer, const struct probe_settings *settings,
 
 void offer_warm_up(const struct offer *offer)
 {
-    tls_warm_up(offer->arm.groups, offer->arm.group_count, offer->arm.portable);
+    if (!offer->arm.s2n)
+        tls_warm_up(offer->arm.groups, offer->arm.group_count, offer->arm.portable);
 #if HAVE_OPENSSL_3_5
     if (offer->arm.quic)
         quic_warm_up();

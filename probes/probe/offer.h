@@ -14,7 +14,8 @@ struct extension {
 
 struct offer {
     struct arm arm;
-    SSL_CTX *context;
+    SSL_CTX *context;              /* or, for stack=s2n, */
+    struct s2n_config *s2n_config; /* this */
     struct wire_marker marker;
     struct extension marker_extension, padding_extension;
 };

@@ -30,6 +30,8 @@ static void check_combination(const struct probe_settings *settings, const struc
     if (target->starttls && arm->quic)
         die_usage("--arm %s: %s starts TLS over TCP; leave out transport=quic", arm->name,
                   target->text);
+    if (target->starttls && arm->s2n)
+        die_usage("--arm %s: stack=s2n has no STARTTLS; leave out %s", arm->name, target->text);
     if (target->starttls && settings->requests)
         die_usage("%s does not speak HTTP; leave out --requests, --path, --body and --request-size",
                   target->text);

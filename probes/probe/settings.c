@@ -68,7 +68,7 @@ static const struct flag flags[] = {
     {"country", "CODE", "this vantage's country, such as DE", .text = &settings.country},
     {"asn", "N", "this vantage's autonomous system", .count = &settings.asn, .most = UINT32_MAX},
     {"device", "NAME", "this vantage's kind of device or link", .text = &settings.device},
-    {"historical", "DIR", "load NTRU-HRSS and SIKE from the module in this folder",
+    {"historical", "DIR", "load NTRU-HRSS, SIKE and s2n from the modules in this folder",
      .text = &settings.historical},
     {"list-groups", NULL, "print the groups, and exit", .on = &settings.list_groups},
     {"time-operations", "NAME", "time the algorithms whose names start with this, or all, and exit",
@@ -86,7 +86,7 @@ static const struct usage usage = {
         "Makes TLS connections in shuffled rounds, and writes one JSON record for each.\n"
         "The first arm is the baseline. An arm's options are share=GROUP, fallback=GROUP,\n"
         "pad=BYTES, sigalgs=LIST, sni=NAME, connect-to=HOST:PORT, kem=portable, tls=1.2|any,\n"
-        "split=BYTES and transport=quic.",
+        "split=BYTES, transport=quic and stack=s2n.",
     .example = "pqmeter-probe --target localhost:4433 --ca ca.pem --arm X25519 --arm "
                "X25519MLKEM768 --count 100",
     .tables = {flags, identity_flags, output_flags},

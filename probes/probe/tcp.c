@@ -6,7 +6,6 @@
 #include "probe/transport.h"
 #include "program/clock.h"
 #include "wire/failure.h"
-#include "wire/tcp_info.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -31,10 +30,7 @@ static bool retry(struct connection *connection, int result, const char *during)
 
 static bool tcp_dial(struct connection *connection, bool resume)
 {
-    if (!tls_client_open(connection, resume) || !dial(connection, SOCK_STREAM))
-        return false;
-    connection->record.connect_ns = monotonic_ns() - connection->start_ns;
-    return true;
+    return tls_client_open(connection, resume) && dial(connection, SOCK_STREAM);
 }
 
 static bool write_piece(struct connection *connection, BIO *socket, const char *bytes, int count)
@@ -145,11 +141,6 @@ static int tcp_receive(struct connection *connection, char *bytes, size_t room, 
     return count;
 }
 
-static void tcp_read_counters(struct connection *connection)
-{
-    tcp_info_read(connection->socket, &connection->record);
-}
-
 /* In TLS 1.3 two things come after the client's handshake is over: the session ticket, and the
  * server's refusal of a client certificate. Reading up to the server's close finds both. */
 static void linger(struct connection *connection)
@@ -191,6 +182,6 @@ const struct client_transport tcp_client = {
     .shake_hands = tcp_shake_hands,
     .send = tcp_send,
     .receive = tcp_receive,
-    .read_counters = tcp_read_counters,
+    .read_counters = connection_read_tcp_info,
     .close = tcp_close,
 };

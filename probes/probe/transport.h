@@ -27,4 +27,4 @@ struct client_transport {
     void (*close)(struct connection *connection);
 };
 
-extern const struct client_transport tcp_client, quic_client;
+extern const struct client_transport tcp_client, quic_client, s2n_client;

@@ -3,6 +3,7 @@
 #include "program/clock.h"
 #include "program/stop.h"
 #include "server/quic.h"
+#include "server/s2n.h"
 #include "server/tcp.h"
 
 #include <errno.h>
@@ -107,7 +108,8 @@ static void accept_visit(struct loop *loop, const struct listener *listener)
             pause_accepting(loop, errno);
         return;
     }
-    struct visit *visit = tcp_visit_open(loop->server, listener, socket, &client);
+    struct visit *visit = (loop->server->s2n_config ? s2n_visit_open : tcp_visit_open)(
+        loop->server, listener, socket, &client);
     if (visit)
         begin_visit(loop, visit);
 }

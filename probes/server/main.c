@@ -4,9 +4,11 @@
 #include "program/thread.h"
 #include "server/event_loop.h"
 #include "server/quic.h"
+#include "server/s2n.h"
 #include "server/server.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int main(int argc, char **argv)
 {
@@ -14,6 +16,8 @@ int main(int argc, char **argv)
     struct server server = {.settings = settings, .listener_count = settings->listen.count};
     crypto_start(settings->historical);
     chains_load(&server.chains, settings, false);
+    if (strcmp(settings->stack, "s2n") == 0)
+        server.s2n_config = s2n_prepare(&server.chains);
     if (settings->quic) {
         chains_load(&server.quic_chains, settings, true);
         quic_prepare(&server.quic_chains);

@@ -8,6 +8,7 @@
 struct server {
     const struct server_settings *settings;
     struct chains chains, quic_chains; /* the second is empty without --quic */
+    struct s2n_config *s2n_config;     /* NULL without --stack s2n */
     struct recorder recorder;
     struct listener *listeners;
     size_t listener_count;

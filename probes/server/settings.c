@@ -5,8 +5,11 @@
 #include "program/clock.h"
 #include "record/identity.h"
 
+#include <string.h>
+
 static struct server_settings settings = {
     .record = "marked",
+    .stack = "openssl",
     .timeout_ns = 30 * NS_PER_S,
     .max_body_bytes = 16 << 20,
     .threads = 1,
@@ -17,6 +20,8 @@ static const struct flag flags[] = {
     {"listen", "HOST:PORT", "may be repeated; port 0 takes a free one (default: 127.0.0.1:4433)",
      .list = &settings.listen},
     {"quic", NULL, "also shake hands over QUIC, on the same ports in UDP", .on = &settings.quic},
+    {"stack", "openssl|s2n", "s2n serves hybrid TLS 1.2, with --historical (default: openssl)",
+     .text = &settings.stack},
     {"cert", "FILE", "a certificate chain in PEM, the leaf first; may be repeated",
      .list = &settings.certs},
     {"key", "FILE", "the private key for each --cert, in the same order", .list = &settings.keys},
@@ -26,7 +31,7 @@ static const struct flag flags[] = {
      .text = &settings.client_ca},
     {"portable", "ARM", "run liboqs's portable C for this arm; may be repeated",
      .list = &settings.portable_arms},
-    {"historical", "DIR", "load NTRU-HRSS and SIKE from the module in this folder",
+    {"historical", "DIR", "load NTRU-HRSS, SIKE and s2n from the modules in this folder",
      .text = &settings.historical},
     {"timeout", "TIME", "for a handshake, and then for each request (default: 30s)",
      .duration_ns = &settings.timeout_ns, .least = 0.001, .most = 3600},
@@ -62,6 +67,11 @@ const struct server_settings *server_settings_parse(int argc, char **argv)
                   settings.certs.count, settings.keys.count);
     if (settings.quic && !HAVE_OPENSSL_3_5)
         die_usage("--quic " NEEDS_OPENSSL_3_5);
+    if (strcmp(settings.stack, "s2n") == 0 &&
+        (settings.quic || settings.groups || settings.client_ca || settings.portable_arms.count ||
+         settings.certs.count > 1))
+        die_usage(
+            "--stack s2n takes one chain, and no --quic, --groups, --client-ca or --portable");
     if (!settings.listen.count)
         text_list_add(&settings.listen, "127.0.0.1:4433");
     return &settings;

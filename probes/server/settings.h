@@ -9,6 +9,7 @@ struct server_settings {
     int64_t timeout_ns, max_body_bytes, threads;
     double sample_rate;
     bool quic;
+    const char *stack;
 };
 
 /* Exits for --help, --version and a wrong call. */

@@ -16,7 +16,7 @@ static enum need need_of(int ssl_error)
                                                : NEED_CLOSING;
 }
 
-static void set_cork(const struct visit *visit, int on)
+void tcp_set_cork(const struct visit *visit, int on)
 {
     setsockopt(visit->descriptor, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
 }
@@ -27,12 +27,12 @@ static enum need tcp_shake_hands(struct visit *visit)
      * and a large chain would fill the congestion window sooner than it must. */
     bool cork = !visit->trace.finished_sent;
     if (cork)
-        set_cork(visit, 1);
+        tcp_set_cork(visit, 1);
     errno = 0;
     int result = SSL_accept(visit->ssl);
     int error = errno;
     if (cork)
-        set_cork(visit, 0);
+        tcp_set_cork(visit, 0);
 
     int ssl_error = SSL_get_error(visit->ssl, result);
     enum need need = need_of(ssl_error);
@@ -57,7 +57,7 @@ static enum need tcp_send(struct visit *visit, const char *bytes, size_t count)
     return need_of(SSL_get_error(visit->ssl, SSL_write(visit->ssl, bytes, (int)count)));
 }
 
-static void tcp_read_counters(struct visit *visit)
+void tcp_read_counters(struct visit *visit)
 {
     tcp_info_read(visit->descriptor, &visit->record);
 }
@@ -80,6 +80,17 @@ static const struct server_transport tcp_server = {
     .close = tcp_close,
 };
 
+void tcp_visit_init(struct visit *visit, const struct server *server,
+                    const struct server_transport *transport, const struct listener *listener,
+                    int socket, const union address *client)
+{
+    union address local = {0};
+    socklen_t bytes = sizeof local;
+    getsockname(socket, &local.any, &bytes);
+    visit_init(visit, server, transport, listener, client, &local);
+    visit->descriptor = socket;
+}
+
 struct visit *tcp_visit_open(const struct server *server, const struct listener *listener,
                              int socket, const union address *client)
 {
@@ -91,11 +102,7 @@ struct visit *tcp_visit_open(const struct server *server, const struct listener 
         close(socket);
         return NULL;
     }
-    union address local = {0};
-    socklen_t bytes = sizeof local;
-    getsockname(socket, &local.any, &bytes);
-    visit_init(visit, server, &tcp_server, listener, client, &local);
-    visit->descriptor = socket;
+    tcp_visit_init(visit, server, &tcp_server, listener, socket, client);
     visit->ssl = ssl;
     trace_attach(&visit->trace, ssl);
     return visit;

@@ -38,7 +38,7 @@ struct visit {
     const struct server *server;
     const struct server_transport *transport;
     int descriptor; /* what the event loop watches */
-    SSL *ssl;
+    SSL *ssl;       /* NULL under s2n */
     union address client;
     enum phase phase;
     int64_t first_byte_ns;

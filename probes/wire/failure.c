@@ -61,6 +61,12 @@ static void note_alert(struct record *record, int alert)
                                                                : alert_name(alert);
 }
 
+bool fail_with_alert(struct record *record, int alert)
+{
+    note_alert(record, alert);
+    return record_fail(record, OUTCOME_ALERT, "received the alert: %s", alert_name(alert));
+}
+
 /* Returns words that complete "the server ...", or NULL for a greeting that we do not know. */
 static const char *other_protocol(const char *greeting)
 {
@@ -92,11 +98,8 @@ bool fail_with_tls(const struct trace *trace, const SSL *ssl, int ssl_error, int
     int reason = ERR_GET_LIB(last) == ERR_LIB_SSL ? ERR_GET_REASON(last) : 0;
     const char *text = crypto_error();
 
-    if (trace->alert_received != ABSENT) {
-        note_alert(record, trace->alert_received);
-        return record_fail(record, OUTCOME_ALERT, "received the alert: %s",
-                           alert_name(trace->alert_received));
-    }
+    if (trace->alert_received != ABSENT)
+        return fail_with_alert(record, trace->alert_received);
     if (!SSL_is_server(ssl) && other_protocol(trace->greeting))
         return record_fail(record, OUTCOME_PROTOCOL, "the server %s",
                            other_protocol(trace->greeting));
@@ -122,7 +125,7 @@ bool fail_with_tls(const struct trace *trace, const SSL *ssl, int ssl_error, int
 const char *handshake_stage(const struct trace *trace, const SSL *ssl)
 {
     const struct record *record = trace->record;
-    if (SSL_is_server(ssl))
+    if (ssl ? SSL_is_server(ssl) : trace->is_server)
         return trace->finished_sent ? "waiting for the client's Finished"
                                     : "waiting for the ClientHello";
     return record->server_hello_bytes == ABSENT ? "waiting for the ServerHello"

@@ -103,14 +103,8 @@ static void on_record_header(struct trace *trace, bool sent, const uint8_t *head
         SSL3_RT_HEADER_LENGTH + (size_t)(header[3] << 8 | header[4]));
 }
 
-static void on_message(int sent, int version, int type, const void *content, size_t bytes, SSL *ssl,
-                       void *state)
+void trace_message(struct trace *trace, bool sent, int type, const uint8_t *message, size_t bytes)
 {
-    (void)version;
-    struct trace *trace = state ? state : trace_of(ssl);
-    const uint8_t *message = content;
-    if (!trace)
-        return;
 #ifdef SSL3_RT_QUIC_FRAME_FULL
     if (type == SSL3_RT_QUIC_FRAME_FULL && !sent && bytes && message[0] == QUIC_HANDSHAKE_DONE)
         trace->quic_confirmed = true;
@@ -130,10 +124,21 @@ static void on_message(int sent, int version, int type, const void *content, siz
         trace->finished_sent = true;
     else if (message[0] == SSL3_MT_FINISHED)
         trace->finished_received_ns = monotonic_ns();
-    else if (!sent == !SSL_is_server(ssl))
+    else if (sent == trace->is_server)
         on_server_message(trace, message, bytes);
     else if (message[0] == SSL3_MT_CLIENT_HELLO)
         on_client_hello(trace, sent, message, bytes);
+}
+
+static void on_message(int sent, int version, int type, const void *content, size_t bytes, SSL *ssl,
+                       void *state)
+{
+    (void)version;
+    struct trace *trace = state ? state : trace_of(ssl);
+    if (!trace)
+        return;
+    trace->is_server = SSL_is_server(ssl);
+    trace_message(trace, sent, type, content, bytes);
 }
 
 void trace_init(struct trace *trace, struct record *record)
@@ -187,8 +192,10 @@ void trace_conclude(struct trace *trace, const SSL *ssl)
     record->keygen_ns = unless_zero(trace->meter.keygen_ns);
     record->encaps_ns = unless_zero(trace->meter.encaps_ns);
     record->decaps_ns = unless_zero(trace->meter.decaps_ns);
-    record->kem_path = trace->meter.path;
     trace->concluded = true;
+    if (!ssl)
+        return;
+    record->kem_path = trace->meter.path;
     if (record->outcome == OUTCOME_OK) {
         record->resumed = SSL_session_reused(ssl);
         record->cipher = SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl));

@@ -23,6 +23,7 @@ struct trace {
     /* The first bytes that arrived over TCP, which show a peer that speaks another protocol. */
     char greeting[SSL3_RT_HEADER_LENGTH + 1];
 
+    bool is_server; /* known from the first message on */
     bool has_hello; /* only a server reads the ClientHello, and only the first */
     struct client_hello hello;
     bool tls13;
@@ -44,11 +45,15 @@ struct trace *trace_of(const SSL *ssl);
 /* For connections that OpenSSL makes by itself. Each needs its trace as its app data. */
 void trace_attach_to_all(SSL_CTX *context);
 
+/* For a TLS library other than OpenSSL: what OpenSSL's message callback would have shown. */
+void trace_message(struct trace *trace, bool sent, int type, const uint8_t *message, size_t bytes);
+
 /* Counts a QUIC datagram. */
 void trace_datagram(struct trace *trace, bool sent, const uint8_t *datagram, size_t bytes);
 
 /* Whether both Finished messages have passed. */
 bool trace_is_complete(const struct trace *trace);
 
-/* Adds what is known only at the end of a handshake, however it ended. */
+/* Adds what is known only at the end of a handshake, however it ended. `ssl` is NULL under
+ * another TLS library. */
 void trace_conclude(struct trace *trace, const SSL *ssl);

@@ -126,3 +126,15 @@ def test_under_load_connections_overlap_and_failures_are_kept(scenario_file):
     # A connection takes two round trips, so one client alone makes 5 a second.
     assert len(patient.rates) == 2 and 5 < patient.rate <= 50 and not patient.failures
     assert (hasty.rate, hasty.failures) == (0, {"timeout": 40})
+
+
+def test_the_part_tls12_runs_hybrid_tls_1_2_with_its_requests():
+    scenario = built_in("requests", "tls12", requests="2", count="1")
+    records = measured(scenario, historical=find_historical(scenario, None))
+    assert {
+        (r["arm"], r["tls_version"], r["negotiated_group"], r["requests"]) for r in records
+    } == {
+        ("ECDHE", "TLSv1.2", "P-256", 2),
+        ("BIKE-C", "TLSv1.2", "p256_bike1l1r2", 2),
+        ("SIKE-C", "TLSv1.2", "p256_sikep434", 2),
+    }

@@ -113,6 +113,8 @@ def test_flags_override_the_quick_form_which_overrides_a_part(scenario_file):
         ('arms = ["X25519", "X25519"]', "two arms are named"),
         ('arms = ["X25519,connect-to=localhost:1"]', "its own server"),
         ('chain = "bigg"\n[chains.big]', 'the nearest is "big"'),
+        ('arms = ["P-256,stack=s2n", "P-256"]', "a part of their own"),
+        ('arms = ["P-256,stack=s2n"]', "needs an RSA chain"),
         ('assign = "client"', "a client for each arm"),
         ('ipv6 = "50%"', "one IP version"),
         ('body = "1kB"\nrequests = 0', "needs a request"),
