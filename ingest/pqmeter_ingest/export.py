@@ -7,8 +7,8 @@ from typing import Literal
 import polars as pl
 import pyarrow.parquet as pq
 
-from pqmeter_analysis.wording.spreadsheet import guarded
 from pqmeter_ingest.rules import TIME_FORMAT
+from pqmeter_ingest.steering import harmless_json, written_cells
 from pqmeter_store.record import FIELDS, SCHEMA
 
 ExportFormat = Literal["jsonl", "csv", "parquet"]
@@ -22,13 +22,17 @@ def _jsonl(pages: Iterable[pl.DataFrame]) -> Iterator[bytes]:
         others = pl.struct(pl.exclude("labels")).struct.json_encode().str.strip_suffix("}")
         labels = pl.col("labels").fill_null("{}")
         lines = pl.concat_str(others, pl.lit(',"labels":'), labels, pl.lit("}\n"))
-        yield page.with_columns(_TIME).select(lines.str.join("")).item().encode()
+        yield page.with_columns(_TIME).select(harmless_json(lines).str.join("")).item().encode()
 
 
 def _csv(pages: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     yield SCHEMA.to_frame().write_csv().encode()
     for page in pages:
-        cells = page.with_columns(_TIME, guarded(pl.col(_TEXT_FIELDS)))
+        cells = page.with_columns(
+            _TIME,
+            harmless_json(pl.col("labels")),
+            *(written_cells(page[name]) for name in _TEXT_FIELDS),
+        )
         yield cells.write_csv(include_header=False).encode()
 
 

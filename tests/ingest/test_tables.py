@@ -6,6 +6,7 @@ import tarfile
 
 import pytest
 
+from pqmeter_ingest.export import encode_records
 from pqmeter_ingest.files.options import FileError
 from pqmeter_ingest.pseudonyms import KEY_VARIABLE
 from pqmeter_store.record import SCHEMA
@@ -199,3 +200,13 @@ def test_a_value_that_a_later_field_cannot_take_stays_a_label(load):
     assert again.drop("ts", "experiment").equals(
         exported.select(SCHEMA.names()).drop("ts", "experiment")
     )
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_an_export_steers_no_terminal_and_reads_back_unchanged(load, form):
+    odd = "\x1b[2J\x9b\u202e\r"
+    _, records = load(line(1, arm=f"={odd}", os='\'"quoted"', error='"', labels={"a": odd}))
+    exported = b"".join(encode_records([records], form))
+    assert not set(exported.decode()) & set("\x1b\x9b\u202e\r")
+    _, again = load(exported, experiment=f"steering-{form}")
+    assert again.drop("experiment").equals(records.drop("experiment"))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pqmeter_analysis.wording.spreadsheet import unguarded
 from pqmeter_ingest.files.options import FileError, ImportOptions, Unit
 from pqmeter_ingest.labels import with_labels
 from pqmeter_ingest.pseudonyms import current_key, pseudonyms_of
 from pqmeter_ingest.rules import DRAFT_SCHEMA, apply_rules
+from pqmeter_ingest.steering import read_cells
 from pqmeter_ingest.strict_json import compact, shown
 from pqmeter_ingest.tables.cells import Reading, Spelling, read_cell, trimmed
 from pqmeter_ingest.tables.failures import marked_failures
@@ -127,7 +127,7 @@ class Converter:
                 keyless = pseudonyms_of(names, b"") if current_key() else hidden
                 chunk = chunk.with_columns(hidden, keyless.alias(_KEYLESS + key(number)))
         elif self._sheet.delimiter:
-            chunk = chunk.with_columns(unguarded(cells.replace("", None)))
+            chunk = chunk.with_columns(map(read_cells, chunk.select(cells)))
         return chunk.with_row_index("row")
 
     def _require_units(self, cells: pl.DataFrame) -> None:
