@@ -12,7 +12,9 @@ struct connection {
     struct record record;
     struct trace trace;
     char address[INET6_ADDRSTRLEN];
-    int socket; /* -1 unless it is open */
+    size_t first_address; /* the place, among the host's addresses, from which to try */
+    size_t next_address;  /* the place after the one that is connected, or 0 if it is the last */
+    int socket;           /* -1 unless it is open */
     SSL *ssl;
     struct s2n_stream s2n; /* in its place, for stack=s2n */
     int64_t start_ns;      /* of the connect */

@@ -92,11 +92,16 @@ static int try_addresses(struct connection *connection, const struct addrinfo *f
 {
     const struct addrinfo *telling = first;
     int telling_error = 0;
+    size_t place = 0;
     for (const struct addrinfo *entry = first; entry && telling_error != ETIMEDOUT;
          entry = entry->ai_next) {
+        if (place++ < connection->first_address && entry->ai_next)
+            continue;
         int error = try_address(connection, entry, type);
-        if (!error)
+        if (!error) {
+            connection->next_address = entry->ai_next ? place : 0;
             return 0;
+        }
         if (!telling_error || relevance(error) >= relevance(telling_error)) {
             telling = entry;
             telling_error = error;

@@ -4,8 +4,8 @@
 #include "probe/transport.h"
 #include "program/clock.h"
 
-void measure_connection(const struct probe_settings *settings, struct route *route, bool resume,
-                        struct connection *out)
+static void attempt(const struct probe_settings *settings, struct route *route, bool resume,
+                    size_t first_address, struct connection *out)
 {
     const struct arm *arm = &route->offer->arm;
     const struct client_transport *transport = arm->quic  ? &quic_client
@@ -14,6 +14,7 @@ void measure_connection(const struct probe_settings *settings, struct route *rou
     *out = (struct connection){.settings = settings,
                                .route = route,
                                .record = route->blank,
+                               .first_address = first_address,
                                .socket = -1,
                                .name_matches = ABSENT};
     struct record *record = &out->record;
@@ -29,4 +30,27 @@ void measure_connection(const struct probe_settings *settings, struct route *rou
     /* A handshake that the server refused afterwards did not succeed. */
     if (record->outcome == OUTCOME_ALERT && record->ttfb_ns == ABSENT)
         record->handshake_ns = ABSENT;
+}
+
+/* A UDP socket always connects, so a closed port shows only once the handshake has begun. */
+static bool should_try_next_address(const struct connection *connection)
+{
+    const struct record *record = &connection->record;
+    return connection->next_address && connection->route->offer->arm.quic &&
+           record->segments_received == 0 &&
+           (record->outcome == OUTCOME_REFUSED || record->outcome == OUTCOME_UNREACHABLE);
+}
+
+void measure_connection(const struct probe_settings *settings, struct route *route, bool resume,
+                        struct connection *out)
+{
+    attempt(settings, route, resume, 0, out);
+    while (should_try_next_address(out)) {
+        /* Its record points into *out, and so is whole again once it is copied back. */
+        struct connection earlier = *out;
+        attempt(settings, route, resume, earlier.next_address, out);
+        earlier.next_address = out->next_address;
+        if (out->record.outcome == OUTCOME_LOCAL || out->record.outcome == OUTCOME_UNREACHABLE)
+            *out = earlier;
+    }
 }

@@ -114,7 +114,7 @@ def test_a_greeting_in_another_protocol_is_named(greeting, advice, build, chain)
 def test_a_refusal_over_ipv4_is_not_hidden_by_a_machine_without_ipv6(chain, unsteady_host):
     script = 'ip link set lo up && ip address del ::1/128 dev lo && exec "$@"'
     private = ("unshare", "--map-root-user", "--net", "sh", "-c", script, "sh")
-    command = NEW.probe_command("dual.test:443", chain, arms=[HYBRID])
+    command = NEW.probe_command("dual.test:443", chain, arms=[HYBRID, f"{HYBRID},transport=quic"])
     records = parse_records(output_of(*private, *command, env=unsteady_host))
     assert values(records, "outcome", "target_address") == {("refused", "127.0.0.1")}
 

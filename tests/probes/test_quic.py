@@ -161,6 +161,16 @@ def test_a_closed_port_is_refused_and_a_silent_one_times_out(target, chain):
     assert values(records, "outcome", "handshake_us", "segments_received") == {("timeout", None, 0)}
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_a_name_s_next_address_is_tried_after_a_refusal(address, chain, unsteady_host):
+    with NEW.server(
+        chain, "--quic", listen=f"[{address}]:0" if ":" in address else f"{address}:0"
+    ) as server:
+        port = server.address.rpartition(":")[2]
+        records = NEW.probe(f"dual.test:{port}", chain, arms=OVER_QUIC[1:], env=unsteady_host)
+    assert values(records, "outcome", "target_address") == {("ok", address)}
+
+
 def test_half_a_hello_times_out_at_the_server_and_stray_datagrams_leave_no_record(chain, tmp_path):
     chance, output = random.Random(1), tmp_path / "records"
     with NEW.server(chain, "--quic", "--timeout=300ms", f"--output={output}") as server:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import socket
+import sysconfig
 from contextlib import ExitStack
 
 import pytest
@@ -13,7 +14,7 @@ from pqmeter_lab.scan.formats import render_scan
 from tests.lab.running import pqmeter
 from tests.probes.middleboxes import serving, stall
 from tests.probes.peers import unused_address
-from tests.probes.programs import HYBRID, NEW
+from tests.probes.programs import HYBRID, NEW, OLD
 from tests.scan.relays import counting
 
 
@@ -129,3 +130,18 @@ def test_text_stays_text_in_every_format():
     assert row["reason"].startswith("'=cmd")
     assert "<script>" not in render_scan(scan, "html")
     assert "\x1b" not in render_scan(scan, "text") + render_scan(scan, "json")
+
+
+def test_on_an_older_openssl_it_scans_with_a_warning_and_refuses_quic(
+    ready, classical, monkeypatch
+):
+    folder, usual = str(OLD.program("probe").parent), sysconfig.get_path
+    monkeypatch.setattr(
+        sysconfig,
+        "get_path",
+        lambda name, *more: folder if name == "scripts" else usual(name, *more),
+    )
+    scan = json.loads(pqmeter("scan", ready, classical, "--format=json").stdout)
+    assert [each["status"] for each in scan["endpoints"]] == ["post_quantum", "classical"]
+    assert "one key share" in scan["warnings"][0]
+    assert "--quic needs OpenSSL 3.5" in pqmeter("scan", ready, "--quic", status=2).stderr

@@ -3,6 +3,7 @@
 import itertools
 import json
 import ssl
+import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -103,6 +104,7 @@ def only_hellos_in_one_datagram():
     def drops(sent, number):
         if sent and number == 0:
             state.update(answered=False, blocked=False)
+            time.sleep(0.1)  # So that a second datagram is here before the first is answered.
         state["blocked"] |= sent and number == 1 and not state["answered"]
         state["answered"] |= not sent
         return state["blocked"]
