@@ -76,7 +76,11 @@ class EmbeddedEngine:
         try:
             self.directory.mkdir(parents=True, exist_ok=True)
             connection = chdb.connect(str(self.directory))
-            connection.query(f"SET max_query_size = {MAX_QUERY_BYTES}")
+            # Results stay in this process, so compressing them would only cost time.
+            connection.query(
+                f"SET max_query_size = {MAX_QUERY_BYTES}, "
+                "output_format_arrow_compression_method = 'none'"
+            )
             return connection
         except (OSError, RuntimeError) as error:
             if "Cannot lock file" in str(error):

@@ -30,6 +30,10 @@ class Candidate:
     added: Floats
     least_added: Floats
 
+    def is_worse_than(self, added: Floats) -> bool:
+        """Surely, in some term of the budget."""
+        return bool((self.least_added > added)[added > -np.inf].any())
+
 
 def explain(
     candidates: Sequence[Candidate], screen: Screen, lots: Integers
@@ -59,7 +63,7 @@ def explain(
         if outside > 1 - _INSIDE or _is_much_worse(each, around):
             cause[each.places] = at
             # The whole is no hotspot, so it takes no share from those that are.
-            is_new = np.isin(earlier, [-1, *([] if candidates[0].field else [0])])
+            is_new = np.isin(earlier, [-1] if candidates[0].field else [-1, 0])
             found[each] = ([], each.share * float(is_new.mean()))
         else:
             found[each] = (around, each.share)
@@ -67,8 +71,7 @@ def explain(
 
 
 def _is_much_worse(candidate: Candidate, others: Sequence[Candidate]) -> bool:
-    theirs = np.max([each.added for each in others], axis=0)
-    return bool((candidate.least_added > _MUCH_WORSE * theirs)[theirs > -np.inf].any())
+    return candidate.is_worse_than(_MUCH_WORSE * np.max([each.added for each in others], axis=0))
 
 
 def _diluted_by(

@@ -45,7 +45,7 @@ class Screen:
         return self.by(np.zeros(len(self.durations), dtype=np.int64), 1)
 
     def by(self, codes: Integers, size: int) -> Screened:
-        cells = 2 * codes + self.in_arm
+        cells = 2 * codes.astype(np.intp) + self.in_arm
         counts = summed(cells, self.weight > 0, 2 * size).reshape(size, 2)
         judged = np.flatnonzero(counts.min(axis=1) >= ENOUGH_A_STRATUM)
         z, harm = np.full((2, size), -np.inf)

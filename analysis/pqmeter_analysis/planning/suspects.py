@@ -59,6 +59,8 @@ def find_suspects(
     candidates.sort(key=lambda each: -len(each.places))
     if (overall := screen.whole()).z[0] > _Z_WHOLE:
         figures = overall.z[0], overall.harm[0], overall.added[0], overall.least_added[0]
+        # Where the whole is over, so is every fair share of it, and that is no news.
+        candidates = [each for each in candidates if each.is_worse_than(overall.added[0])]
         candidates.insert(0, Candidate("", 0, np.arange(len(pair)), 1.0, *figures))
     explained = explain(candidates, screen, pair.lot)
     causes = [each for each, (others, _) in explained.items() if each.field and not others]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import polars as pl
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -42,12 +42,19 @@ def numbered(values: Integers) -> tuple[Integers, Integers]:
     """
     if len(values) < 2000:
         return np.unique(values, return_inverse=True)
-    encoded = pa.array(values).dictionary_encode()  # Hashing is quicker than sorting many.
-    distinct = encoded.dictionary.to_numpy()
+    least, most = int(values.min()), int(values.max())
+    if most - least < 2**16:
+        offsets = (values - values.dtype.type(least)).astype(np.intp)
+        is_used = np.bincount(offsets) > 0
+        distinct = np.flatnonzero(is_used).astype(values.dtype) + values.dtype.type(least)
+        return distinct, (np.cumsum(is_used) - 1)[offsets]
+    # Hashing is quicker than sorting. Arrow's own ways to and from NumPy would load pandas.
+    encoded = pl.Series(values).to_arrow().dictionary_encode()
+    distinct = pl.Series(encoded.dictionary).to_numpy()
     order = np.argsort(distinct)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    return distinct[order], places[encoded.indices.to_numpy()]
+    return distinct[order], places[pl.Series(encoded.indices).to_numpy()]
 
 
 def members(codes: Integers) -> Iterator[tuple[int, Integers]]:
@@ -63,8 +70,10 @@ def summed(codes: Integers, weights: Floats | Flags | None, size: int = 0) -> Fl
     return np.bincount(codes, weights, minlength=size).astype(np.float64, copy=False)
 
 
-def table(rows: Integers, columns: Integers, weights: Floats, shape: tuple[int, int]) -> Floats:
-    """The sum of the weights for each pair of codes."""
+def table(
+    rows: Integers, columns: Integers, weights: Floats | None, shape: tuple[int, int]
+) -> Floats:
+    """The sum of the weights, or else the count, for each pair of codes."""
     cells = rows.astype(np.int64) * shape[1]
     cells += columns
     return summed(cells, weights, shape[0] * shape[1]).reshape(shape)

@@ -67,7 +67,7 @@ class Distribution:
 
     def quantiles(self, shares: Floats) -> Floats:
         """The inverse of the distribution function. NaN stays NaN."""
-        values = self._at(np.clip(np.nan_to_num(shares), 0, 1) * self.total)
+        values = self._at(np.fmin(np.fmax(shares, 0), 1) * self.total)
         return np.where(np.isnan(shares), np.nan, values)
 
     def shares(self, values: Floats) -> Floats:
@@ -84,8 +84,14 @@ class Distribution:
         finite = np.isfinite(self.low)
         return np.where(finite, self.high, 0) - np.where(finite, self.low, 0)
 
+    @cached_property
+    def _is_exact(self) -> bool:
+        return not self._width.any()
+
     def _at(self, positions: Floats) -> Floats:
         cell = np.minimum(np.searchsorted(self.cumulative, positions), len(self.low) - 1)
+        if self._is_exact:
+            return self.low[cell]
         rows, weight = self.rows[cell], self.weight[cell]
         rank = np.ceil((positions - self.cumulative[cell] + weight) * rows / weight)
         along = (np.minimum(np.maximum(rank, 1), rows) - 1) / np.maximum(rows - 1, 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,7 @@ class Estimates:
     ps: Sequence[float]
     failure_rate: float
     effective_rows: float
+    _draws: dict[tuple[float, float], Floats] = field(default_factory=dict, init=False)
 
     @cached_property
     def replicates(self) -> Replicates:
@@ -38,7 +39,10 @@ class Estimates:
 
     def draws(self, p: float, stretch: float = 1) -> Floats:
         """Each replicate's percentile, with its rank `stretch` times as far from the sample's."""
-        return self.distribution.quantiles(p / 100 + stretch * (self._shares[p] - p / 100))
+        if (p, stretch) not in self._draws:
+            shares = p / 100 + stretch * (self._shares[p] - p / 100)
+            self._draws[p, stretch] = self.distribution.quantiles(shares)
+        return self._draws[p, stretch]
 
     def limits(self, p: float, confidence: Confidence) -> Limits:
         return stretched_limits(

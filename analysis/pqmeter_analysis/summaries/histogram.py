@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from pqmeter_analysis.statistics.distribution import Distribution
 
 # No cell is over 0.1% wide, wherever the fitted edges lie. Failures get a cell of their own.
 _GRID = np.unique(np.append(np.exp(np.arange(0, np.log(FAILED), 0.00099)).astype(np.int64), FAILED))
+_JOINED: dict[str, tuple[np.ufunc, int]] = {
+    "low": (np.minimum, FAILED),
+    "high": (np.maximum, 0),
+    **dict.fromkeys(("rows", "weight", "square", "lossless"), (np.add, 0)),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +36,7 @@ class Histogram:
 
     @classmethod
     def of(
-        cls, durations: Integers, weight: Floats, lossless: Flags, edges: Integers | None
+        cls, durations: Integers, weight: Floats | None, lossless: Flags, edges: Integers | None
     ) -> Self:
         """Of one or more sorted durations. Without `edges`, each value has a cell."""
         if edges is None:
@@ -46,25 +51,32 @@ class Histogram:
             cell = np.searchsorted(_GRID, durations[starts], side="right")
             cell += np.searchsorted(edges, durations[starts], side="right")
         ends = np.append(starts[1:], len(durations))
+        if weight is None:
+            total = square = (ends - starts).astype(np.float64)
+            clean = np.add.reduceat(lossless, starts, dtype=np.float64)
+        else:
+            sums = (weight, weight * weight, weight * lossless)
+            total, square, clean = (np.add.reduceat(each, starts) for each in sums)
         return cls(
             cell=cell,
             low=durations[starts],
             high=durations[ends - 1],
             rows=ends - starts,
-            weight=np.add.reduceat(weight, starts),
-            square=np.add.reduceat(weight * weight, starts),
-            lossless=np.add.reduceat(weight * lossless, starts),
+            weight=total,
+            square=square,
+            lossless=clean,
         )
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        cells = np.concatenate([self.cell, other.cell])
-        order = np.argsort(cells, kind="stable")
-        starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-        ways = {"cell": np.minimum, "low": np.minimum, "high": np.maximum}
-        merged = {}
-        for name in self.__dataclass_fields__:
-            both = np.concatenate([getattr(self, name), getattr(other, name)])
-            merged[name] = ways.get(name, np.add).reduceat(both[order], starts)
+        cells = np.sort(np.concatenate([self.cell, other.cell]), kind="stable")
+        cells = cells[np.diff(cells, prepend=-1) > 0]
+        ours, theirs = np.searchsorted(cells, self.cell), np.searchsorted(cells, other.cell)
+        merged: dict[str, Any] = {"cell": cells}
+        for name, (join, empty) in _JOINED.items():
+            values = np.full(len(cells), empty, dtype=getattr(self, name).dtype)
+            values[ours] = getattr(self, name)
+            values[theirs] = join(values[theirs], getattr(other, name))
+            merged[name] = values
         return Histogram(**merged)
 
     @cached_property

@@ -36,7 +36,7 @@ class Coded:
     is_null: Flags
     examples: Integers
 
-    def take(self, places: Integers) -> "Coded":
+    def take(self, places: Integers | slice) -> "Coded":
         codes = self.codes[places]
         if len(self.keys) <= len(codes):
             return Coded(codes, self.keys, self.is_null, self.examples)
@@ -79,13 +79,14 @@ class Rows:
 
     def take(self, places: Integers) -> "Rows":
         """`places` must ascend."""
-        if len(places) == self._count:
-            return self
+        return self if len(places) == self._count else self._part(places, len(places))
+
+    def _part(self, places: Integers | slice, count: int) -> "Rows":
         return Rows(
             self._frame,
             lambda name: self.column(name)[places],
             lambda name: self.coded(name).take(places),
-            len(places),
+            count,
         )
 
     def where(self, kept: Flags) -> "Rows":
@@ -123,7 +124,8 @@ class Rows:
 
     @cached_property
     def successes(self) -> "Rows":
-        return self.take(np.arange(np.searchsorted(self.duration_ns, FAILED)))
+        count = int(np.searchsorted(self.duration_ns, FAILED))
+        return self if count == self._count else self._part(slice(count), count)
 
     @cached_property
     def failed(self) -> Flags:
@@ -141,6 +143,11 @@ class Rows:
     def weight(self) -> Floats:
         """Whole numbers, so that their sums do not depend on the order of the rows."""
         return np.asarray(self.column("weight")) if self.has("weight") else np.ones(self._count)
+
+    @property
+    def uneven_weight(self) -> Floats | None:
+        """None where all weigh 1, which is quicker to sum."""
+        return self.weight if self.has("weight") else None
 
     @cached_property
     def time_us(self) -> Integers:
@@ -180,13 +187,13 @@ def _coded(frame: pl.DataFrame, field: str) -> Coded:
         keys, codes = numbered(numbers.to_numpy())
     examples = np.empty(len(keys), dtype=np.int64)
     examples[codes] = np.arange(len(codes))
+    narrow = np.int16 if len(keys) < 2**14 else np.int32
     if field in KEY_COLUMNS:
         nameless = frame["client_key"].to_numpy()[examples] == 0
-        return Coded(codes, keys.astype(np.uint64), nameless, examples)
+        return Coded(codes.astype(narrow), keys.astype(np.uint64), nameless, examples)
     # Polars numbers categories as it meets them. A hash of the value does not depend on that.
     values = column.gather(examples).cast(pl.String)
     hashes = values.hash().to_numpy()
     order = np.argsort(hashes)
-    return Coded(
-        np.argsort(order)[codes], hashes[order], values.is_null().to_numpy()[order], examples[order]
-    )
+    places = np.argsort(order).astype(narrow)
+    return Coded(places[codes], hashes[order], values.is_null().to_numpy()[order], examples[order])

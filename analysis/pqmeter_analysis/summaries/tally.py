@@ -25,7 +25,8 @@ class Bins:
     def of(self, rows: Rows) -> Integers:
         """For each connection, how many thresholds lie below its duration."""
         ends = np.searchsorted(rows.duration_ns, self.thresholds.astype(np.int64), side="right")
-        return np.repeat(np.arange(len(ends) + 1), np.diff(ends, prepend=0, append=len(rows)))
+        counts = np.diff(ends, prepend=0, append=len(rows))
+        return np.repeat(np.arange(len(ends) + 1, dtype=np.int32), counts)
 
 
 OUTCOME_BINS = Bins(np.array([FAILED - 1.0]), np.array([], dtype=np.int64))
@@ -41,11 +42,11 @@ class Tally:
 
     @classmethod
     def of(cls, rows: Rows, bins: Bins, units: Units) -> Self:
-        histogram = Histogram.of(rows.duration_ns, rows.weight, rows.lossless, bins.edges)
+        histogram = Histogram.of(rows.duration_ns, rows.uneven_weight, rows.lossless, bins.edges)
         if units.kind == "connections":
             return cls(histogram, None)
         shape = (UNITS, len(bins.thresholds) + 1)
-        return cls(histogram, table(units.of(rows), bins.of(rows), rows.weight, shape))
+        return cls(histogram, table(units.of(rows), bins.of(rows), rows.uneven_weight, shape))
 
     def __add__(self, other: "Tally") -> "Tally":
         if self.by_unit is None or other.by_unit is None:

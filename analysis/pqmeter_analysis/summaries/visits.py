@@ -98,8 +98,8 @@ class _Cells:
 
     @classmethod
     def of(cls, visits: pl.DataFrame) -> Self:
-        lists = visits["draws"].rechunk().to_arrow()
-        draws = _Draws.sorted(lists.flatten().to_numpy(), np.diff(lists.offsets.to_numpy()))
+        lengths = visits["draws"].list.len().cast(pl.Int64).to_numpy()
+        draws = _Draws.sorted(visits["draws"].explode(empty_as_null=False).to_numpy(), lengths)
         path, client, arm, rows = (
             visits[name].to_numpy() for name in ("path_key", "client_key", "arm", "rows")
         )

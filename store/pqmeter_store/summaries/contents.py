@@ -57,11 +57,13 @@ def count_contents(
     with_bytes: bool,
 ) -> Counted:
     cells = count_cells(engine, selection, breakdowns, with_bytes=with_bytes)
+    is_side_asked = selection.side is not None
     sides = set(cells.filter("matched")["side"])
     if not sides:
         raise _nothing(engine, selection)
     side: Side = "client" if "client" in sides else "server"
     selection = replace(selection, side=side, newest_us=selection.newest_us or max(cells["newest"]))
+    has_one_side = cells["side"].n_unique() == 1
     cells = cells.filter(side=side)
     _check(engine, selection, Numbering(cells, breakdowns), most_segments)
     has_samples = cells["rows"].sum() > _WORTH_THE_SAMPLES and cells["kept"].sum() == count_rows(
@@ -94,6 +96,9 @@ def count_contents(
         first=min(kept["first"].drop_nulls(), default=None),
         last=max(kept["last"].drop_nulls(), default=None),
     )
+    is_regular = len(kept) == len(cells) and (cells["failed"] == cells["untimed"]).all()
+    if has_one_side and is_regular and not (is_side_asked or selection.filters):
+        selection = replace(selection, is_plain=True)
     return Counted(
         selection=selection, contents=contents, numbering=numbering, has_samples=has_samples
     )

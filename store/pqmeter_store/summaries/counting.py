@@ -17,11 +17,11 @@ from pqmeter_store.summaries.traits import ALL_TRAITS, flag, trait
 Dimensions = Sequence[Dimension]
 
 _MOST_CELLS = 1_000_000
-_DESCRIBED = ("setup", "outcome", "negotiated_group", "transport")
+_DESCRIBED = ("setup", "outcome", "alert", "negotiated_group", "transport")
 # The first migration joins these in the column `setup`.
 _SETUP = ("side", "arm", "baseline", "origin", "offered_group", "kem_path")
 # RFC 8446, section 4.1.1: the alerts of a server that finds no group in common.
-_NO_COMMON_GROUP = among("alert", ["handshake failure", "insufficient security"])
+_NO_COMMON_GROUP = among("_alert", ["handshake failure", "insufficient security"])
 _BYTES = {
     name: f"handshake_bytes_{name.split('_')[1]}" if "handshake" in name else f"{name}_bytes"
     for name in MESSAGES
@@ -34,10 +34,7 @@ def count_cells(
 ) -> pl.DataFrame:
     """A breakdown N has the columns `code_N`, and `value_N_M` for each of its fields."""
     # ClickHouse groups by one number fastest, so the key is a 64-bit hash of all that may differ.
-    flags = (
-        f"({selection.exclusion} + 8 * {selection.matches} + 16 * {selection.failed} "
-        f"+ 32 * (outcome = 'alert' AND {_NO_COMMON_GROUP}))"
-    )
+    flags = f"({selection.exclusion} + 8 * {selection.matches} + 16 * {selection.failed})"
     key = f"{ALL_TRAITS} + bitShiftLeft(toUInt64({flags}), 32)"
     columns = [f"any({name}) AS _{name}" for name in _DESCRIBED]
     for at, name in enumerate(_DESCRIBED):
@@ -48,7 +45,7 @@ def count_cells(
         columns += [f"any({each.value}) AS value_{at}_{n}" for n, each in enumerate(dimensions)]
     if with_bytes:
         columns += [
-            f"sum(ifNull({column}, 0)) AS {name}_sum, count({column}) AS {name}_rows"
+            f"ifNull(sum({column}), 0) AS {name}_sum, count({column}) AS {name}_rows"
             for name, column in _BYTES.items()
         ]
     cells = select(
@@ -56,7 +53,8 @@ def count_cells(
         f"""
         SELECT * EXCEPT (traits, flags), bitAnd(flags, 7) AS exclusion,
             toBool(bitTest(flags, 3)) AS matched, toBool(bitTest(flags, 4)) AS failed,
-            toBool(bitTest(flags, 5)) AS no_common_group, toBool({selection.untimed}) AS untimed,
+            toBool(_outcome = 'alert' AND {_NO_COMMON_GROUP}) AS no_common_group,
+            toBool({selection.untimed}) AS untimed,
             {", ".join(f"{flag(name)} AS {name}" for name in KIND[3:])},
             toBool({trait("ip_version")} = 0) AS versionless
         FROM (SELECT * EXCEPT _traits, _traits AS traits FROM (

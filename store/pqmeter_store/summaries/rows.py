@@ -88,7 +88,8 @@ class Reader:
             for each in self.counts[None, 0].values()
         )
         splits = max(math.ceil(full / _DRAWS_AT_ONCE), 1)
-        return [f"bitShiftRight(client_key, 23) % {splits} = {at}" for at in range(splits)]
+        each = [f"bitShiftRight(client_key, 23) % {splits} = {at}" for at in range(splits)]
+        return each if splits > 1 else ["1"]
 
     def visits(self, condition: str, *, seed: int) -> pl.DataFrame:
         """As `summarise_clients` takes them."""

@@ -27,6 +27,9 @@ class Selection:
     `newest_us` is the latest arrival that counts. `usual_paths` moves failed lookups, which have
     no IP version, to the path that their client and target use most. Unless `places_have_clients`,
     an outage is looked for among all clients of a target together.
+
+    `is_plain` spares work once the count has shown that nothing is set aside, that there is one
+    side, and that a record has failed just if it lacks the metric.
     """
 
     experiment: str
@@ -41,6 +44,7 @@ class Selection:
     outages: tuple[Outage, ...] = ()
     lots: Lots = field(default_factory=Lots)
     table: str = "records"
+    is_plain: bool = False
 
     @property
     def unfiltered(self) -> str:
@@ -49,7 +53,7 @@ class Selection:
         for bound, comparison in ((self.since, ">="), (self.until, "<")):
             if bound:
                 conditions.append(f"ts {comparison} {moment(microseconds(bound))}")
-        if self.side:
+        if self.side and not self.is_plain:
             conditions.append(f"side = '{self.side}'")
         if self.newest_us is not None:
             conditions.append(f"stored_at <= {moment(self.newest_us)}")
@@ -72,7 +76,7 @@ class Selection:
     @property
     def kept(self) -> str:
         """What follows FROM: those that the report is about."""
-        return f"{self.selected} AND {self.exclusion} = 0"
+        return self.selected if self.is_plain else f"{self.selected} AND {self.exclusion} = 0"
 
     @property
     def matches(self) -> str:
@@ -93,6 +97,8 @@ class Selection:
     @property
     def failed(self) -> str:
         """A failure after the metric's phase leaves its time standing. An error page's does not."""
+        if self.is_plain:
+            return self.untimed
         early = {"ttfb": f"({self.untimed} OR outcome = 'http')", "ttlb": "1"}
         return f"(outcome != 'ok' AND {early.get(self.metric, self.untimed)})"
 
