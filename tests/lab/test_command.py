@@ -61,7 +61,7 @@ def test_each_part_gets_a_summary_in_the_order_of_its_sweep(scenario_file):
         ("--rtt 1s --metric ttlb", "needs a request"),
         ("--rtt 1s --baseline P-256", "not among: X25519"),
         ("--rtt 1s --by rtt --percentiles 200", "percentiles"),
-        pytest.param(" ".join(f"--rtt {n}ms" for n in range(101)), "101 conditions", id="sweep"),
+        pytest.param(" ".join(f"--rtt {n}ms" for n in range(1001)), "1,001 cond", id="sweep"),
         pytest.param(f"--arm {'a' * 2000}=X25519", "over 1024 bytes", id="long name"),
         ("--rtt 1s --arm X25518 --estimate", 'the arm "X25518"'),
         ("--rtt 1s --chain ML-DSA-45 --estimate", "not a signature; choose from"),
