@@ -10,7 +10,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pqmeter_api.settings import CurrentSettings, Settings
 from pqmeter_api.tokens import CLIENT_VARIABLE, READ_VARIABLE, WRITE_VARIABLE
 
-OPEN_PATHS = ("/healthz", "/readyz", "/docs")
+OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/login")
+COOKIE = "pqmeter_reader"
 
 _bearer = HTTPBearer(auto_error=False, description="Needed where the server has tokens set.")
 
@@ -24,7 +25,18 @@ def is_loopback(host: str) -> bool:
 
 
 def _matches(given: str, tokens: tuple[str, ...]) -> bool:
-    return any(hmac.compare_digest(given.encode("latin-1"), each.encode()) for each in tokens)
+    return any(
+        hmac.compare_digest(given.encode("latin-1", "replace"), each.encode()) for each in tokens
+    )
+
+
+def pass_for(token: str) -> str:
+    """What a browser keeps in place of the token, since cookies reach every port of a host."""
+    return hmac.new(token.encode(), COOKIE.encode(), "sha256").hexdigest()
+
+
+def may_read(token: str, settings: Settings) -> bool:
+    return _matches(token, settings.read_tokens)
 
 
 def _refuse_other_sites(request: Request, settings: Settings) -> None:
@@ -53,6 +65,10 @@ async def authorise(
     known = settings.read_tokens + settings.write_tokens
     if not (settings.read_tokens if reads else known):
         _refuse_other_sites(request, settings)
+        return
+    if reads and _matches(
+        request.cookies.get(COOKIE, ""), tuple(map(pass_for, settings.read_tokens))
+    ):
         return
     given = credentials.credentials if credentials else ""
     if _matches(given, settings.read_tokens if reads else settings.write_tokens):

@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problem details."""
+"""Errors as RFC 9457 problem details, or for a browser as a page."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -6,12 +6,14 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from pqmeter_analysis.model.errors import ReportError, UnknownExperimentError
 from pqmeter_ingest.files.options import FileError, TooLargeError
+from pqmeter_reports.render.pages import render_problem
+from pqmeter_reports.render.site import Site
 from pqmeter_store.engine import StoreError
 
 MEDIA_TYPE = "application/problem+json"
@@ -51,14 +53,22 @@ def answer_with_problems(app: FastAPI) -> None:
         app.add_exception_handler(kind, _handle)
 
 
-async def _handle(request: Request, error: Exception) -> JSONResponse:
+async def _handle(request: Request, error: Exception) -> Response:
+    status, detail, headers = _described(error)
+    if "text/html" not in request.headers.get("accept", ""):
+        return problem(status, detail, headers)
+    site = Site("../" * (request.scope["path"].count("/") - 1))
+    return HTMLResponse(render_problem(site, status, detail), status, headers)
+
+
+def _described(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        return error.status_code, error.detail, error.headers
     if isinstance(error, RequestValidationError):
         reasons = (
             f"{'.'.join(map(str, each['loc'][1:]))}: {each['msg'].removeprefix('Value error, ')}"
             for each in error.errors()
         )
-        return problem(422, "; ".join(reasons))
+        return 422, "; ".join(reasons), None
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return problem(status, str(error))
+    return status, str(error), None

@@ -59,10 +59,11 @@ def print_report(
     form: Format,
     check: bool = False,
     allow_undecided: bool = False,
+    detail: bool = False,
 ) -> Report:
     with status_line("Computing the report"):
         report = backend.report(experiment, options)
-        output = render(report, form)
+        output = render(report, form, detail=detail)
     click.echo(output, nl=False)
     if check and not passes(report, allow_undecided=allow_undecided):
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)

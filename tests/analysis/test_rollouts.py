@@ -149,7 +149,7 @@ def test_connections_without_their_like_withhold_a_pass_and_then_any_verdict(rng
     target = numbered("target", in_arm & (rng.random(COUNT) < alone))
     rows = records(in_arm, 50 * noise(rng), target=target)
     assert outcome(report_of(rows))[1] == code
-    slower = rows.with_columns(pl.col("handshake_us") + 20_000 * pl.Series(in_arm))
+    slower = rows.with_columns(pl.col("handshake_us") + pl.Series(20_000 * in_arm))
     assert (outcome(report_of(slower))[0] == "over_budget") == (alone < 0.5)
 
 
@@ -162,15 +162,12 @@ def test_failures_where_the_baseline_never_ran_are_not_matched_away(rng):
 
 
 def test_matching_on_too_little_does_not_pass_with_a_footnote(rng):
-    is_far = rng.random(COUNT) < 0.5
-    in_arm = rng.random(COUNT) < np.where(is_far, 0.1, 0.6)
-    ms = np.where(is_far, 150, 30) * noise(rng) + 20 * in_arm
-    fields = {"target": numbered("target", is_far), "os": numbered("os", rng.random(COUNT) < 0.5)}
-    assert outcome(report_of(records(in_arm, ms, **fields), match="os")) == (
-        "undecided",
-        "confounded",
-    )
-    assert outcome(report_of(records(in_arm, ms, **fields), match="target"))[0] == "over_budget"
+    resumed = rng.random(COUNT) < 0.5
+    in_arm = rng.random(COUNT) < np.where(resumed, 0.6, 0.1)
+    ms = np.where(resumed, 30, 250) * noise(rng) + 10 * in_arm
+    rows = records(in_arm, ms, resumed=resumed, os=numbered("os", rng.random(COUNT) < 0.5))
+    assert outcome(report_of(rows, match="os")) == ("undecided", "confounded")
+    assert outcome(report_of(rows, match="resumed"))[0] == "over_budget"
 
 
 def test_a_rollout_that_moves_clients_over_for_good_is_matched_on_time(rng):

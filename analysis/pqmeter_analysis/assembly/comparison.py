@@ -151,6 +151,7 @@ class ComparisonBuilder:
         return Hotspot(
             field=selector.field,
             value=found.suspect.value,
+            where=found.suspect.where,
             period_s=selector.period_us // 10**6 or None,
             share=finite(found.suspect.share) or 0,
             differences=differences(found.compared.fair, ps, self.confidence, checks),

@@ -110,4 +110,5 @@ def _method(summaries: Summaries, breakdown: int | None) -> Method:
         sequential=options.sequential,
         first=contents.first,
         last=contents.last,
+        setting=dict(summaries.plan.setting),
     )

@@ -143,6 +143,7 @@ class Hotspot(Frozen):
     field: str = Field(examples=["target"])
     value: str = Field(description="Under the field `period`, the period's start in RFC 3339.")
     period_s: int | None = Field(description="How long the period is.")
+    where: tuple[str, ...] = Field(description="The filters that select it. A period has none.")
     share: float
     differences: tuple[Difference, ...]
     checks: tuple[Check, ...]
@@ -218,6 +219,11 @@ class Sample(Frozen):
     by: Literal["client", "id"]
 
 
+class Values(Frozen):
+    count: int
+    commonest: tuple[str, ...]
+
+
 class Finding(Frozen):
     code: str = Field(description="A stable name for the warning.", examples=["matched"])
     text: str
@@ -241,6 +247,10 @@ class Method(Frozen):
     sequential: int | None
     first: datetime | None = Field(description="When the first connection was made.")
     last: datetime | None
+    setting: dict[str, Values] = Field(
+        description="The values of `vantage` and `target`, and of `lab_link` and `lab_chain`. "
+        "Above a million records, those that a sample holds."
+    )
 
 
 class Heading(Frozen):

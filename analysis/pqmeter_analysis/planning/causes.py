@@ -53,15 +53,18 @@ def explain(
             if each.field:
                 owners[each.field][each.places] = -1
     found: dict[Candidate, tuple[list[Candidate], float]] = {}
+    harms = np.array([*(each.harm for each in candidates), -np.inf])
     cause = np.full(len(lots), -1, dtype=np.int16)
     for at, each in enumerate(candidates):
         if each in diluted:
             continue
         earlier = cause[each.places]
-        around = [candidates[n] for n in np.flatnonzero(np.bincount(earlier + 1)[1:]).tolist()]
+        held = np.bincount(earlier + 1)[1:]
+        around = [candidates[n] for n in np.flatnonzero(held > held.max(initial=0) / 10).tolist()]
         outside = float(np.mean(earlier < 0))
         if outside > 1 - _INSIDE or _is_much_worse(each, around):
-            cause[each.places] = at
+            # A connection belongs to the worst cause that holds it.
+            cause[each.places[harms[earlier] < each.harm]] = at
             # The whole is no hotspot, so it takes no share from those that are.
             is_new = np.isin(earlier, [-1] if candidates[0].field else [-1, 0])
             found[each] = ([], each.share * float(is_new.mean()))

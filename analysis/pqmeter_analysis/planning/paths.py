@@ -58,7 +58,7 @@ def plan_paths(pair: Rows, arm: int, whole: Part, study: Study, *, room: int) ->
                 part=whole if count == 1 else plan_part(rows, study, selector, inherited=inherited),
                 client=pair.value("client", example),
                 target=pair.value("target", example),
-                ip_version=_version(rows),
+                ip_version=ip_version_of(rows),
                 share=float(share[codes[selector]]),
                 fallback_rate=float((own.weight * fell_back).sum() / max(own.weight.sum(), 1)),
             )
@@ -68,7 +68,7 @@ def plan_paths(pair: Rows, arm: int, whole: Part, study: Study, *, room: int) ->
     return Paths(tuple(paths), listed, count, thin)
 
 
-def _version(path: Rows) -> int | None:
+def ip_version_of(path: Rows) -> int | None:
     """Failed lookups count on their usual path, and have no version of their own."""
     if not path.has("ip_version"):
         return None

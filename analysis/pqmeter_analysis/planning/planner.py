@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Values
 from pqmeter_analysis.model.terms import ABSENT, KEM_OPERATIONS, MAX_LISTED_PATHS
 from pqmeter_analysis.planning.parts import pair_of, plan_part
 from pqmeter_analysis.planning.paths import plan_paths
@@ -19,6 +20,8 @@ from pqmeter_analysis.summaries.rows import Rows
 
 EXACT_ROWS = 250_000
 
+_SETTING = ("vantage", "target", "lab_link", "lab_chain")
+_MOST_NAMED = 8
 _MEDIAN_BITS = 11  # Medians describe, and are given to 0.05%.
 
 
@@ -63,6 +66,7 @@ def make_plan(
         smoothed_round_trips=_any(look, "smoothed_rtt"),
         timed=is_timed(look),
         saw_all=len(look) == rows,
+        setting={name: _values(look, name) for name in _SETTING if len(look) and look.has(name)},
     )
 
 
@@ -82,6 +86,14 @@ def _plan_segment(rows: Rows, study: Study, *, room: int) -> SegmentPlan:
             searched=searched,
         )
     return SegmentPlan(whole, comparisons, {arm: _medians(own) for arm, own in rows.by_arm.items()})
+
+
+def _values(look: Rows, field: str) -> Values:
+    coded = look.coded(field)
+    counts = np.bincount(coded.codes, minlength=len(coded.keys)) * ~coded.is_null
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_NAMED]
+    names = (str(look.value(field, int(coded.examples[at]))) for at in commonest if counts[at])
+    return Values(count=int(np.count_nonzero(counts)), commonest=tuple(sorted(names)))
 
 
 def _any(look: Rows, flag: str) -> bool:

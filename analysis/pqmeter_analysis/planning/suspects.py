@@ -1,6 +1,7 @@
 """Searches every comparison for parts that may be over budget, to be tested properly later."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pqmeter_analysis.planning.causes import Candidate, explain
 from pqmeter_analysis.planning.design import failures_lack
 from pqmeter_analysis.planning.likeness import like_for_like_weight
 from pqmeter_analysis.planning.parts import plan_part
+from pqmeter_analysis.planning.paths import ip_version_of
 from pqmeter_analysis.planning.resampling import MANY_CLIENTS, count_clients, is_timed
 from pqmeter_analysis.planning.screening import Screen
 from pqmeter_analysis.planning.study import Study
@@ -83,6 +85,7 @@ def find_suspects(
         is_null = each.field != PERIOD and bool(_is_null(rows, each.field))
         with_failures = not (is_null and failures_lack(pair, each.field))
         own_period = period_us if each.field == PERIOD else 0
+        values = _values(rows, each.field)
         return Suspect(
             part=plan_part(
                 rows,
@@ -91,7 +94,8 @@ def find_suspects(
                 inherited=inherited,
                 of_a_population=whole.units.kind == "clients",
             ),
-            value=_name(rows, each),
+            value=_name(each, values),
+            where=tuple(f"{name}={_spelled(value)}" for name, value in values.items()),
             share=each.share,
             own_share=explained[each][1],
             decisive=_is_made_of_measured_paths(rows, each.field, whole),
@@ -151,16 +155,25 @@ def _screen_field(
     return candidates, int(np.count_nonzero(z > -np.inf))
 
 
-def _name(rows: Rows, candidate: Candidate) -> str:
+def _values(rows: Rows, field: str) -> dict[str, Any]:
+    """Those of the record's fields that a value stands for."""
+    if field == PERIOD:
+        return {}
+    coded = rows.coded(field)
+    example = int(coded.examples[coded.codes[0]])
+    if field != PATH:
+        return {field: rows.value(field, example)}
+    ends = {name: rows.value(name, example) for name in ("client", "target")}
+    return ends | {"ip_version": ip_version_of(rows)}
+
+
+def _name(candidate: Candidate, values: dict[str, Any]) -> str:
     if candidate.field == PERIOD:
         return datetime.fromtimestamp(candidate.key / 1e6, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    coded = rows.coded(candidate.field)
-    example = int(coded.examples[coded.codes[0]])
-    if candidate.field == PATH:
-        return path_name(
-            *(rows.value(name, example) for name in ("client", "target", "ip_version"))
-        )
-    value = rows.value(candidate.field, example)
+    return path_name(**values) if candidate.field == PATH else _spelled(values[candidate.field])
+
+
+def _spelled(value: object) -> str:
     return "null" if value is None else str(value)
 
 

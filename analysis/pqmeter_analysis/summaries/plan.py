@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from pqmeter_analysis.model.report import Values
 from pqmeter_analysis.model.terms import PERIOD
 from pqmeter_analysis.statistics.arrays import Floats
 from pqmeter_analysis.summaries.contents import SegmentKey
@@ -88,6 +89,7 @@ class Suspect:
 
     part: Part
     value: str
+    where: tuple[str, ...]
     share: float
     own_share: float
     decisive: bool
@@ -143,6 +145,7 @@ class Plan:
     smoothed_round_trips: bool
     timed: bool
     saw_all: bool
+    setting: Mapping[str, Values]
 
     @property
     def matchings(self) -> list[Matching]:

@@ -195,5 +195,5 @@ def _coded(frame: pl.DataFrame, field: str) -> Coded:
     values = column.gather(examples).cast(pl.String)
     hashes = values.hash().to_numpy()
     order = np.argsort(hashes)
-    places = np.argsort(order).astype(narrow)
+    places: Integers = np.argsort(order).astype(narrow)
     return Coded(places[codes], hashes[order], values.is_null().to_numpy()[order], examples[order])

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
-from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from pqmeter_analysis.model.experiment import Experiment
@@ -12,11 +11,13 @@ from pqmeter_analysis.model.report import Report
 from pqmeter_api import parts
 from pqmeter_api.problems import documented
 from pqmeter_api.reporting import CurrentReporter
+from pqmeter_api.routes import pages
 from pqmeter_api.settings import CurrentStore
 from pqmeter_reports.render import MEDIA_TYPES, Format, render
 from pqmeter_store.experiments import list_experiments
 
 router = APIRouter(tags=["reports"])
+router.include_router(pages.router)
 
 _EXPERIMENT = "/v1/experiments/{name}"
 _PROBLEMS = documented(404, 422)
@@ -24,18 +25,11 @@ _PROBLEMS = documented(404, 422)
 
 class ReportRequest(ReportOptions):
     format: Format = Field("json", description="How to render the report.")
+    detail: bool = Field(False, description="With `format=text`: show every table.")
 
 
 Name = Annotated[str, Path(description="The experiment's name.", examples=["demo"])]
 Options = Annotated[ReportOptions, Query()]
-
-
-@router.get("/", response_class=HTMLResponse)
-def index(store: CurrentStore) -> str:
-    """A page that lists the experiments, and links to their reports."""
-    from pqmeter_reports.render.html import render_index
-
-    return render_index(list_experiments(store.engine))
 
 
 @router.get("/v1/experiments")
@@ -61,7 +55,7 @@ def report(
     make: CurrentReporter,
 ) -> Response:
     """What each arm costs against the baseline, and whether that is within the budget."""
-    body = render(make(name, options), options.format)
+    body = render(make(name, options), options.format, detail=options.detail)
     return Response(body, media_type=MEDIA_TYPES[options.format])
 
 

@@ -27,11 +27,13 @@ from pqmeter_reports.render import Format
 @click.option(
     "--allow-undecided", is_flag=True, help="With --check: exit with 3 only if over budget."
 )
+@click.option("--detail", is_flag=True, help="Show every table in the text.")
 @backend_options
 def command(
     experiment: str,
     check: bool,
     allow_undecided: bool,
+    detail: bool,
     form: Format,
     store: str,
     server: str | None,
@@ -46,5 +48,11 @@ def command(
     options = ReportOptions.of(**given)
     with connect(store, server) as backend:
         print_report(
-            backend, experiment, options, form=form, check=check, allow_undecided=allow_undecided
+            backend,
+            experiment,
+            options,
+            form=form,
+            check=check,
+            allow_undecided=allow_undecided,
+            detail=detail,
         )

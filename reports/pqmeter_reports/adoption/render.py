@@ -5,25 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from pqmeter_analysis.model.adoption import Adoption, SegmentShare, Share
 from pqmeter_analysis.wording.figures import percent
 from pqmeter_analysis.wording.spreadsheet import guarded
 from pqmeter_reports.render import Format
+from pqmeter_reports.render.site import Site
+from pqmeter_reports.render.templating import TEMPLATES
 from pqmeter_reports.render.terminal import printable
 from pqmeter_reports.render.text import aligned, wrapped
 
 _KINDS = {"post_quantum": "post-quantum", "classical": "classical", "unknown": "unknown"}
 _CHARTED_SEGMENTS = 6
-_TEMPLATES = Environment(
-    loader=ChoiceLoader(
-        [PackageLoader(f"pqmeter_reports.{each}") for each in ("adoption", "render")]
-    ),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-)
 
 
 @dataclass(frozen=True)
@@ -99,13 +92,14 @@ def _csv(adoption: Adoption) -> str:
     return frame.with_columns(guarded(pl.col("segment"))).write_csv()
 
 
-def _html(adoption: Adoption) -> str:
+def adoption_page(adoption: Adoption, site: Site | None = None) -> str:
     from pqmeter_reports.adoption.chart import COLOURS, share_over_time  # Matplotlib loads slowly.
 
     charted = adoption.segments[: 1 + _CHARTED_SEGMENTS]
     has_chart = len(charted[0].periods) > 1
-    return _TEMPLATES.get_template("adoption.html").render(
+    return TEMPLATES.get_template("adoption.html").render(
         adoption=adoption,
+        site=site,
         listings=[each for each in _listings(adoption) if each.rows],
         chart=base64.b64encode(share_over_time(charted)).decode() if has_chart else None,
         legend=zip(map(_name, charted), COLOURS, strict=False),
@@ -115,4 +109,4 @@ def _html(adoption: Adoption) -> str:
 def render_adoption(adoption: Adoption, form: Format) -> str:
     if form == "json":
         return adoption.model_dump_json(indent=2) + "\n"
-    return {"text": _text, "csv": _csv, "html": _html}[form](adoption)
+    return {"text": _text, "csv": _csv, "html": adoption_page}[form](adoption)

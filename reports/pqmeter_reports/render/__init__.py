@@ -14,15 +14,18 @@ MEDIA_TYPES: dict[Format, str] = {
 }
 
 
-def render(report: Report, form: Format) -> str:
-    """Each renderer is imported when it is used, since Matplotlib takes a while to load."""
+def render(report: Report, form: Format, *, detail: bool = False) -> str:
+    """Each renderer is imported when it is used, since Matplotlib takes a while to load.
+
+    `detail` adds every table to the text. The other formats always have them.
+    """
     match form:
         case "json":
             return report.model_dump_json(indent=2) + "\n"
         case "text":
             from pqmeter_reports.render.text import render_text
 
-            return render_text(report)
+            return render_text(report, detail=detail)
         case "csv":
             from pqmeter_reports.render.csv import render_csv
 

@@ -9,12 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from pqmeter_analysis.model.report import Point, Segment
+from pqmeter_analysis.model.report import Comparison, Point, Segment
+from pqmeter_analysis.wording.names import short_path_names
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 _PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C7A00")
 _BASELINE = "#333333"
 _GUIDE = "#888888"
+_MOST_PATHS = 8
 _TAIL_FROM = 80
 _LOG_RATIO = 8
 
@@ -51,16 +53,43 @@ def charts(segment: Segment, colours: Colours, *, brief: bool) -> Iterator[Chart
         ),
     ]
     for title, caption, draw in kinds[:2] if brief else kinds:
-        figure = Figure(figsize=(5.2, 3.2), layout="constrained")
-        axes = figure.add_subplot()
+        axes = _blank()
         draw(axes, segment, colours)
         if axes.has_data():
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.grid(color="#E6E6E6")
-            axes.set_axisbelow(True)
-            svg = io.BytesIO()
-            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-            yield Chart(title, caption, svg.getvalue())
+            yield Chart(title, caption, _svg(axes))
+
+
+def path_charts(comparison: Comparison) -> Iterator[Chart]:
+    """A pooled curve of a few paths is a staircase that belongs to none of them."""
+    if not 1 < len(comparison.paths) <= _MOST_PATHS:
+        return
+    for name, path in zip(short_path_names(comparison.paths), comparison.paths, strict=True):
+        axes = _blank(height=2.2)
+        shown = [each for each in path.differences if each.value is not None]
+        for at, each in enumerate(shown):
+            face = _PALETTE[0] if each.status == "ok" else "white"
+            axes.plot(at, each.value or 0, "o", color=_PALETTE[0], mfc=face, markersize=5)
+            if each.low is not None and each.high is not None:
+                axes.vlines(at, each.low, each.high, _PALETTE[0])
+        axes.axhline(0, color=_GUIDE, linewidth=1)
+        axes.set_xticks(range(len(shown)), [f"p{each.p:g}" for each in shown])
+        axes.set(ylabel="difference, ms", xlim=(-0.5, max(len(shown), 1) - 0.5))
+        caption = f"{comparison.arm} minus {comparison.baseline}. Hollow: too few for an interval."
+        yield Chart(f"On {name}", caption, _svg(axes))
+
+
+def _blank(height: float = 3.2) -> Axes:
+    return Figure(figsize=(5.2, height), layout="constrained").add_subplot()
+
+
+def _svg(axes: Axes) -> bytes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#E6E6E6")
+    axes.set_axisbelow(True)
+    svg, figure = io.BytesIO(), axes.get_figure(root=True)
+    assert figure is not None
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()
 
 
 def _differences(axes: Axes, segment: Segment, colours: Colours) -> None:

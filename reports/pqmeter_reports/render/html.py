@@ -1,48 +1,81 @@
 """The report as one HTML file that needs no network and no script."""
 
-import base64
+import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from pqmeter_analysis.model.experiment import Experiment
-from pqmeter_analysis.model.report import Report
+from pqmeter_analysis.decisions.ranking import worst_first
+from pqmeter_analysis.model.report import Report, Segment
+from pqmeter_analysis.wording.figures import percent
 from pqmeter_analysis.wording.names import segment_name
-from pqmeter_reports.render.charts import arm_colours, charts
-from pqmeter_reports.render.layout import findings, resampled, tables
+from pqmeter_reports.render.charts import Chart, Colours, arm_colours, charts, path_charts
+from pqmeter_reports.render.layout import Table, filled, findings, resampled, signed, tables
+from pqmeter_reports.render.overview import in_words, overview
+from pqmeter_reports.render.setting import measured
+from pqmeter_reports.render.site import Site
+from pqmeter_reports.render.templating import TEMPLATES
 
-# A chart takes a tenth of a second, so a report with many segments charts only its first ones.
-_CHARTED_SEGMENTS = 13
+# A chart takes a tenth of a second, so of many segments only the worst get a section.
+_MOST_SECTIONS = 12
 _MATPLOTLIB = threading.Lock()  # It is not safe for threads.
-
-_TEMPLATES = Environment(
-    loader=PackageLoader("pqmeter_reports.render"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["base64"] = lambda data: base64.b64encode(data).decode()
+_VERDICT = re.compile(r"(?:Simulated data\. )?(Within budget|Over budget|Undecided)[^:]*?\.(?= )")
 
 
-def render_html(report: Report) -> str:
-    colours = arm_colours([arm.arm for arm in report.segments[0].arms], report.baseline)
+def render_html(report: Report, site: Site | None = None) -> str:
+    """With a `site`, it has the links and the form of a page that is served."""
+    whole, *parts = report.segments
+    sections = [whole, *(parts if len(parts) <= _MOST_SECTIONS else worst_first(parts))]
+    sections = sections[: _MOST_SECTIONS + 1]
+    colours = arm_colours([arm.arm for arm in whole.arms], report.baseline)
     with _MATPLOTLIB:
-        drawn = [
-            list(charts(segment, colours, brief=at > 0)) if at < _CHARTED_SEGMENTS else []
-            for at, segment in enumerate(report.segments)
-        ]
-    return _TEMPLATES.get_template("report.html").render(
+        drawn = [list(_charts(each, colours, is_whole=each is whole)) for each in sections]
+    return TEMPLATES.get_template("report.html").render(
         report=report,
+        site=site,
+        paragraphs=[_paragraph(each) for each in report.answer],
+        overviews=list(overview(report)),
+        costs=list(filled([_other_costs(whole)])),
+        measured=list(measured(report)),
+        sections=sections,
         colours=colours,
         charts=drawn,
         tables=tables,
         findings=findings,
         resampled=resampled,
         segment_name=segment_name,
+        in_words=in_words,
     )
 
 
-def render_index(experiments: Sequence[Experiment]) -> str:
-    return _TEMPLATES.get_template("index.html").render(experiments=experiments)
+def _charts(segment: Segment, colours: Colours, *, is_whole: bool) -> Iterator[Chart]:
+    if is_whole:
+        yield from (each for own in segment.comparisons[:3] for each in path_charts(own))
+    yield from charts(segment, colours, brief=not is_whole)
+
+
+def _paragraph(text: str) -> tuple[str, str]:
+    """The text, and the name of the decision that it opens with."""
+    found = _VERDICT.match(text)
+    return text, found[1].lower().replace(" ", "_") if found else ""
+
+
+def _other_costs(whole: Segment) -> Table:
+    def more(arm_bytes: dict[str, float], way: str) -> str:
+        ours, theirs = arm_bytes.get(way), whole.arms[0].bytes.get(way)
+        is_known = ours is not None and theirs is not None and arm_bytes is not whole.arms[0].bytes
+        return signed((ours or 0) - (theirs or 0), 0) if is_known else ""
+
+    return Table(
+        "Failures and extra bytes",
+        ["arm", "connections", "failed", "bytes sent", "bytes received"],
+        [
+            [
+                arm.arm,
+                f"{arm.connections:,}",
+                "" if arm.failure_rate is None else percent(arm.failure_rate, 2),
+                more(arm.bytes, "handshake_sent"),
+                more(arm.bytes, "handshake_received"),
+            ]
+            for arm in whole.arms
+        ],
+    )

@@ -15,7 +15,7 @@ from pqmeter_analysis.model.report import (
 )
 from pqmeter_analysis.model.terms import KEM_OPERATIONS
 from pqmeter_analysis.wording.figures import counted, decimals_for, number, percent
-from pqmeter_analysis.wording.names import full_path_name
+from pqmeter_analysis.wording.names import full_path_name, hotspot_name
 
 METRICS = {
     "handshake": "Handshake time",
@@ -23,6 +23,8 @@ METRICS = {
     "ttfb": "Time to first byte",
     "ttlb": "Time to last byte",
 }
+
+MOST_ROWS = 20
 
 _STATUSES = {"too_few": "too few", "not_reached": "not reached"}
 _MESSAGES = {
@@ -54,21 +56,47 @@ def tables(report: Report, segment: Segment) -> Iterator[Table]:
     # Where paths are listed they come first, since the pooled figures hide most of them.
     found = [*map(_paths, segment.comparisons), _percentiles(report, segment)]
     found += [*_differences(segment), _connections(segment), _bytes(segment), _kem(segment)]
+    return filled(found)
+
+
+def brief_tables(report: Report, segment: Segment) -> Iterator[Table]:
+    """The arms as they were measured."""
+    percentiles = Table(
+        f"{METRICS[report.metric]} as measured, ms",
+        ["arm", *(f"p{each.p:g}" for each in segment.arms[0].percentiles)],
+        [[arm.arm, *map(_value, arm.percentiles)] for arm in segment.arms],
+    )
+    return filled([percentiles, _connections(segment)])
+
+
+def _value(each: Percentile) -> str:
+    if each.value is None:
+        return _STATUSES[each.status]
+    return number(each.value, decimals_for(each.value, each.bootstrap.low, each.bootstrap.high))
+
+
+def filled(found: Sequence[Table]) -> Iterator[Table]:
+    """Without their empty rows and columns."""
     for table in found:
-        filled = [at for at in range(len(table.header)) if any(row[at] for row in table.rows)]
-        if len(filled) > 1:
-            rows = [[row[at] for at in filled] for row in table.rows if any(row[1:])]
-            yield Table(table.title, [table.header[at] for at in filled], rows, table.note)
+        used = [at for at in range(len(table.header)) if any(row[at] for row in table.rows)]
+        if len(used) > 1:
+            rows = [[row[at] for at in used] for row in table.rows if any(row[1:])]
+            yield Table(table.title, [table.header[at] for at in used], rows, table.note)
 
 
 def findings(comparison: Comparison) -> Iterator[tuple[str, str]]:
     """What is known of a comparison beyond its table, each under a heading."""
     verdict, failures = comparison.verdict, comparison.failure_difference
     yield "Verdict", f"{verdict.decision.replace('_', ' ')}: {verdict.reason}."
+    for hotspot in comparison.hotspots[:MOST_ROWS]:
+        share = percent(hotspot.share, 2)
+        yield "Hotspot", f"{hotspot_name(hotspot)} ({share} of connections): {hotspot.reason}."
+    if failures.value is None:
+        return
     points = [None if x is None else 100 * x for x in (failures.value, failures.low, failures.high)]
     yield (
         "Failures",
-        f"{_signed(points[0], 2)} percentage points "
+        f"{signed(points[0], 2)} percentage points "
         f"({number(points[1], 2)} to {number(points[2], 2)}).",
     )
     for each in comparison.crossovers:
@@ -87,7 +115,7 @@ def findings(comparison: Comparison) -> Iterator[tuple[str, str]]:
             f"none found; {'none fits the intervals' if hidden == 0 else could_hide}.",
         )
     if len(comparison.paths) == 1 and (least := comparison.paths[0].minimum_difference) is not None:
-        yield "Minimum", f"{_signed(least)} ms between the fastest connection of each arm."
+        yield "Minimum", f"{signed(least)} ms between the fastest connection of each arm."
     elif clients := comparison.per_client:
         left_out = counted(clients.paths_left_out, "path")
         sure = [each for each in clients.percentiles if each.status == "ok"]
@@ -104,7 +132,7 @@ def _percentiles(report: Report, segment: Segment) -> Table:
     def row(arm: str, each: Percentile) -> list[str]:
         decimals = decimals_for(each.value or 0, each.bootstrap.low, each.bootstrap.high)
         value = "" if each.value is None else number(each.value, decimals)
-        intervals = [_interval(i, decimals) for i in (each.bootstrap, each.maritz_jarrett)]
+        intervals = [interval_words(i, decimals) for i in (each.bootstrap, each.maritz_jarrett)]
         return [
             arm,
             f"p{each.p:g}",
@@ -128,21 +156,24 @@ def _differences(segment: Segment) -> Iterator[Table]:
     met_loss = any(arm.loss_rate for arm in segment.arms)
     for comparison in segment.comparisons:
         lossless = {each.p: each.value for each in comparison.without_loss if met_loss}
+        matched = comparison.matched
+        pooled = {each.p: each.value for each in matched.unmatched_differences} if matched else {}
         rows = []
         for each in comparison.differences:
             decimals = decimals_for(each.value or 0, each.low, each.high)
             rows.append(
                 [
                     f"p{each.p:g}",
-                    _signed(each.value, decimals),
-                    _STATUSES.get(each.status) or _interval(each, decimals),
+                    signed(each.value, decimals),
+                    _STATUSES.get(each.status) or interval_words(each, decimals),
                     "" if each.percent is None else f"{each.percent:+.1f}%",
-                    _signed(lossless.get(each.p), decimals),
+                    signed(pooled.get(each.p), decimals),
+                    signed(lossless.get(each.p), decimals),
                 ]
             )
         yield Table(
-            f"{comparison.arm} minus {comparison.baseline}, ms",
-            ["", "difference", "95% bootstrap", "relative", "without loss"],
+            f"{comparison.arm} minus {comparison.baseline}{', like for like' * bool(matched)}, ms",
+            ["", "difference", "95% bootstrap", "relative", "unmatched", "without loss"],
             rows,
             "The last column is descriptive: it conditions on an outcome." if lossless else "",
         )
@@ -224,7 +255,7 @@ def _paths(comparison: Comparison) -> Table:
             [
                 full_path_name(path),
                 *(_estimate(path.differences[at]) for at in shown),
-                _signed(path.minimum_difference),
+                signed(path.minimum_difference),
                 path.verdict.decision.replace("_", " "),
             ]
             for path in paths
@@ -234,15 +265,15 @@ def _paths(comparison: Comparison) -> Table:
 
 def _estimate(each: Difference | ClientPercentile) -> str:
     decimals = decimals_for(each.value or 0, each.low, each.high)
-    interval = _STATUSES.get(each.status) or _interval(each, decimals)
-    return f"{_signed(each.value, decimals)} ({interval})".strip()
+    interval = _STATUSES.get(each.status) or interval_words(each, decimals)
+    return f"{signed(each.value, decimals)} ({interval})".strip()
 
 
-def _interval(interval: Interval, decimals: int) -> str:
+def interval_words(interval: Interval, decimals: int) -> str:
     if interval.low is None and interval.high is None:
         return "unbounded"
     return f"{number(interval.low, decimals)} to {number(interval.high, decimals)}"
 
 
-def _signed(value: float | None, decimals: int | None = None) -> str:
+def signed(value: float | None, decimals: int | None = None) -> str:
     return "" if value is None else ("+" if value > 0 else "") + number(value, decimals)

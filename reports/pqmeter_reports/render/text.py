@@ -5,21 +5,39 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
+from pqmeter_analysis.decisions.ranking import worst_first
 from pqmeter_analysis.model.report import Report, Segment
 from pqmeter_analysis.wording.names import segment_name
-from pqmeter_reports.render.layout import findings, resampled, tables
+from pqmeter_reports.render.layout import (
+    MOST_ROWS,
+    Table,
+    brief_tables,
+    filled,
+    findings,
+    resampled,
+    tables,
+)
+from pqmeter_reports.render.overview import as_table, overview
+from pqmeter_reports.render.setting import measured_in_brief
 from pqmeter_reports.render.terminal import printable
 
 _WIDTH = 100
 
 
-def render_text(report: Report) -> str:
-    blocks = [wrapped(" ".join(report.answer))]
-    for segment in report.segments:
-        blocks += _segment(report, segment)
+def render_text(report: Report, *, detail: bool = False) -> str:
+    whole, *parts = report.segments
+    blocks = [*map(wrapped, report.answer), wrapped(measured_in_brief(report))]
+    if detail:
+        for segment in (whole, *(worst_first(parts) if len(parts) > MOST_ROWS else parts)):
+            blocks += _segment(report, segment)
+    else:
+        overviews = [as_table(each) for each in overview(report)]
+        blocks += map(_table, [*filled(overviews), *brief_tables(report, whole)])
     if report.warnings:
         warnings = (wrapped(warning, "  - ") for warning in report.warnings)
         blocks.append("\n".join(["Warnings", *warnings]))
+    if not detail:
+        blocks.append("--detail shows every table, with intervals, crossovers and bytes.")
     return "\n\n".join(blocks) + "\n"
 
 
@@ -35,12 +53,15 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int =
     return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in cells]
 
 
+def _table(table: Table) -> str:
+    lines = [*aligned(table.header, table.rows), *([table.note] if table.note else [])]
+    return "\n  ".join([printable(table.title), *lines])
+
+
 def _segment(report: Report, segment: Segment) -> Iterator[str]:
     name = f"{report.experiment}{' (simulated)' if report.simulated else ''}"
     yield printable(f"== {name}, {report.side} side, {segment_name(segment)}; {resampled(segment)}")
-    for table in tables(report, segment):
-        lines = [*aligned(table.header, table.rows), *([table.note] if table.note else [])]
-        yield "\n  ".join([printable(table.title), *lines])
+    yield from map(_table, tables(report, segment))
     for comparison in segment.comparisons:
         lines = [wrapped(text, f"  {name + ':':<12}") for name, text in findings(comparison)]
         yield "\n".join([printable(f"{comparison.arm} against {comparison.baseline}"), *lines])

@@ -31,6 +31,14 @@ _DRAWS_AT_ONCE = 16_000_000
 # Below this, a handshake's time is mostly computing, and its ratio to the RTT means nothing.
 _MIN_RTT_NS = 5_000_000
 _WHO = "if(client_key = 0, lot_by_id, bitShiftRight(client_key, 16))"
+_LAB_LINK = """nullIf(arrayStringConcat(arrayMap(
+    name -> concat(if(name = 'link', '', name || ' '), labels[name]),
+    arrayFilter(
+        name -> mapContains(labels, name),
+        ['link', 'rtt', 'jitter', 'rate', 'uplink', 'loss', 'reorder', 'mtu', 'initcwnd']
+    )
+), ', '), '')"""
+_LAB_CHAIN = "concat(toString(chain_length), ' × ', signature)"
 _ALWAYS = ("arm", "duration_ns", "time_us", "rtt_ns", "client_key", "path_key", "lot", "bucket")
 
 
@@ -140,6 +148,8 @@ class Reader:
             **{f"{name}_ns": _or_absent(f"{name}_us") for name in KEM_OPERATIONS},
             **({"weight": WEIGHT} if self.counted.is_weighted else {}),
         }
+        if {"emulated", "relay"} & set(self.counted.contents.origins):
+            columns |= {"lab_link": _LAB_LINK, "lab_chain": _LAB_CHAIN}
         if taken := [each.name for each in self.matched if each.name in (*columns, "weight")]:
             raise ReportError(f"to match on the label {taken[0]}, write labels.{taken[0]}")
         fields = map(field_dimension, (*PLACE_FIELDS, "client", "transport", "resumed", "run"))
