@@ -12,7 +12,7 @@ import polars as pl
 from pqmeter_analysis.assembly.report import build_report
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
-from pqmeter_analysis.model.terms import ABSENT, FAILED, KEM_OPERATIONS, PLACE_FIELDS, UNITS
+from pqmeter_analysis.model.terms import ABSENT, FAILED, KEM_OPERATIONS, LOOKED_AT, UNITS
 from pqmeter_analysis.planning.baseline import choose_baseline
 from pqmeter_analysis.planning.planner import make_plan
 from pqmeter_analysis.summaries.contents import WHOLE, ArmFacts, Breakdown, Cause, Contents
@@ -25,7 +25,6 @@ from pqmeter_analysis.summaries.visits import summarise_clients
 from pqmeter_store.record import SCHEMA
 
 _DEFAULTS = {"outcome": "ok", "side": "client", "sample_rate": 1.0}
-_FIELDS = (*PLACE_FIELDS, "client", "transport", "resumed", "run")
 _KIND = ("outcome", "failed", "hello_retry", "resumed", "lossy")
 _KEY = 2**64 - 2**16
 
@@ -54,7 +53,7 @@ def summaries_of(records: pl.DataFrame, options: ReportOptions) -> Summaries:
 
 
 def rows_of(frame: pl.DataFrame) -> Rows:
-    return Rows.of(frame.drop(name for name in _FIELDS if frame[name].null_count() == len(frame)))
+    return Rows.of(frame.drop(name for name in LOOKED_AT if frame[name].null_count() == len(frame)))
 
 
 def clients_of(frame: pl.DataFrame, breakdowns: int, baseline: int):

@@ -36,12 +36,16 @@ _OPTIONS = (
     click.option(
         "--check", is_flag=True, help="Exit with 3 unless every verdict is within budget."
     ),
+    click.option(
+        "--allow-undecided", is_flag=True, help="With --check: exit with 3 only if over budget."
+    ),
+    click.option("--detail", is_flag=True, help="Show every table in the text."),
     click.option("--format", "form", type=click.Choice(get_args(Format)), default="text"),
 )
 
 
 def report_options(command: _Command) -> _Command:
-    """Adds `check`, `form` and those arguments of ReportOptions that suit any command."""
+    """Adds `print_report`'s arguments, and those of ReportOptions that suit any command."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command

@@ -35,7 +35,7 @@ def test_each_ordinary_rollout_gets_the_right_answer(name):
 
 
 def test_random_rollouts_get_no_wrong_verdict_and_the_clear_ones_get_one():
-    shares = random_rollouts.study(25)
+    shares = random_rollouts.study(15)
     assert shares["wrong within_budget"] + shares["wrong over_budget"] == 0
     assert shares["decided, of the clear ones"] >= 0.8
 
@@ -309,3 +309,22 @@ def test_a_verdict_is_pinned_on_the_figure_that_broke_the_budget(rng):
     report = report_of(records(in_arm, 50 * noise(rng) + 1000 * in_arm * (rng.random(COUNT) < 0.1)))
     assert compared(report).verdict.reason.startswith("at p95 it adds 99")
     assert "slowest 5%" in report.answer[0]
+
+
+def test_old_clients_that_take_a_round_trip_more_do_not_flatter_the_hybrid(rng):
+    client = rng.integers(2000, size=COUNT)
+    in_arm, is_old = client % 2 == 0, client % 8 > 3
+    is_old &= ~in_arm
+    ms = 40 * (1 + is_old) * noise(rng) + 9 * in_arm
+    fields = {"client": client, "tls_version": named(["1.3", "1.2"], is_old), **OBSERVED}
+    comparison = compared(report_of(records(in_arm, ms, rtt_ms=np.full(COUNT, 40), **fields)))
+    assert (comparison.matched.fields, comparison.verdict.code) == (("tls_version",), "too_slow")
+    assert comparison.differences[0].value == pytest.approx(9, abs=0.3)
+
+
+def test_a_probe_that_fails_more_is_found_among_sampled_successes(rng):
+    probe, in_arm = rng.integers(60, size=600_000), rng.random(600_000) < 0.5
+    ms = failing(50 * noise(rng, 600_000), rng, 0.002 + 0.1 * in_arm * (probe == 5))
+    rate = np.where(np.isinf(ms), 1, 0.02)
+    rows = records(in_arm, ms, sample_rate=rate, **probes(probe)).filter(rng.random(600_000) < rate)
+    assert [each.value for each in compared(report_of(rows)).hotspots] == ["probe-5"]

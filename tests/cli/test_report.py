@@ -31,3 +31,15 @@ def test_export_then_import_gives_the_same_report(run, fleet, tmp_path, form):
     exported = run("export", "f", "--format", form).stdout_bytes
     assert run("import", "-", other, input=exported).exit_code == 0
     assert report(other) == report()
+
+
+def test_allowing_undecided_exits_with_3_only_when_over_budget(run, fleet):
+    doubtful = ("report", "f", "--check", "--budget=p99.9=1s,failures=5pp")
+    assert (run(*doubtful).exit_code, run(*doubtful, "--allow-undecided").exit_code) == (3, 0)
+    assert run("report", "f", "--check", "--allow-undecided", "--budget=p50=1ms").exit_code == 3
+
+
+def test_text_has_the_answer_first_and_the_other_tables_on_request(run, fleet):
+    brief, whole = (run("report", "f", *flags).stdout for flags in ((), ("--detail",)))
+    assert brief.startswith("Simulated data. Over budget")
+    assert ["Maritz-Jarrett" in each for each in (brief, whole)] == [False, True]

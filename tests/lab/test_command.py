@@ -80,8 +80,8 @@ def test_the_demo_finds_the_cost_on_a_slow_link_without_root(tmp_path):
     text = done.stdout
     assert "emulated links in user namespaces" in done.stderr
     opening = " ".join(text.split("\n\n")[0].split())
-    added = re.search(r"slow-3G\D*(?:IPv4\D*)?([\d.]+) ms", opening)
+    added = re.search(r"On slow-3G, X25519MLKEM768 adds ([\d.]+) ms", opening)
     # 2,272 bytes and their headers, at 400 kbit/s.
-    assert float(added[1]) == pytest.approx(46, abs=5) and "over budget" in opening
+    assert float(added[1]) == pytest.approx(46, abs=5) and opening.startswith("Over budget on")
     for vantage in ("loopback", "fibre", "4G", "slow-3G"):
         assert vantage in text and vantage in page.read_text(encoding="utf-8")

@@ -54,7 +54,9 @@ class Judge:
         pooling = self.fairness.of_pooling(self.arm, compared)
         whole = undecided(pooling) if pooling else self._judge(compared, self.terms)
         hotspots = [] if pooling else find_hotspots(self.evidence, self.plan, self.arm, self.terms)
-        ruling = self._over_budget(whole, listed, hotspots) or self._not_over(whole, listed)
+        ruling = whole
+        if whole.why.code != "no_like":
+            ruling = self._over_budget(whole, listed, hotspots) or self._not_over(whole, listed)
         if ruling.decision != "over_budget" and (
             unmeasured := self.fairness.of_the_groups(self.arm)
         ):

@@ -30,3 +30,5 @@ KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 TIME, ROUND_TRIP, PATH, PERIOD = "ts", "rtt_us", "path", "period"
 PLACE_FIELDS = ("target", "vantage", "os", "device", "country", "asn", "ip_version")
 """The fields of a record that say who connected to what, the simplest explanation first."""
+LOOKED_AT = (*PLACE_FIELDS, "client", "transport", "tls_version", "resumed", "run")
+"""The fields that a first look at the connections reads."""

@@ -9,6 +9,7 @@ from pqmeter_analysis.statistics.arrays import Flags, Integers, numbered, summed
 from pqmeter_analysis.summaries.rows import Rows
 
 _HARDLY_ANY = 0.02
+_CHOSEN_BY_AN_ARM = {ROUND_TRIP, "transport", "tls_version"}
 
 
 def share_in_mixed(values: Integers, in_arm: Flags, known: Flags | bool = True) -> float:
@@ -49,9 +50,9 @@ def part_of_the_arm(pair: Rows, in_arm: Flags, study: Study) -> set[str]:
     if study.options.metric == "connect":
         fields.add(ROUND_TRIP)
     if study.in_lab:
-        fields |= {TIME, ROUND_TRIP, "transport"}
+        fields |= {TIME, *_CHOSEN_BY_AN_ARM}
     if _probes_run_both(pair, in_arm, study):
-        fields |= {ROUND_TRIP, "transport"}
+        fields |= _CHOSEN_BY_AN_ARM
     if study.contents.side == "server" and not study.observational and pair.has("vantage"):
         vantages = pair.coded("vantage").codes
         if share_in_mixed(vantages, in_arm) < _HARDLY_ANY:

@@ -22,8 +22,11 @@ from pqmeter_analysis.summaries.strata import (
     round_trip_bands,
 )
 
-SETTLED_BEFORE = (*PLACE_FIELDS, "transport", "resumed", TIME, ROUND_TRIP, PATH)
-"""What is settled before the key exchange begins, and so may be matched."""
+SETTLED_BEFORE = (*PLACE_FIELDS, "transport", "tls_version", "resumed", TIME, ROUND_TRIP, PATH)
+"""What is settled before the key exchange begins, and so may be matched.
+
+The version is among them since a client of TLS 1.2 is always classical, and a round trip slower.
+"""
 
 # A chance of 0.001 over all fields. The time and the round trip are each tested twice.
 _BY_CHANCE = 0.001 / (len(SETTLED_BEFORE) + 2)
@@ -147,20 +150,26 @@ class _Mixes:
 
 
 def _choose(mixes: _Mixes, order: list[str], likely: list[str]) -> Crossing | None:
-    """Adds each field that is still unbalanced, or that is likely to matter and costs little."""
+    """Adds each field that is still unbalanced, and then the `likely` ones that cost little."""
     chosen, left = cross(mixes.pair, mixes.arm, ()), mixes
+
+    def with_field(field: str) -> Crossing:
+        return cross(mixes.pair, mixes.arm, (*chosen.strata.fields, field))
+
     for field in order:
-        must = left.differ(field)
-        if not must and field not in likely:
-            continue
-        wider = cross(mixes.pair, mixes.arm, (*chosen.strata.fields, field))
-        is_cheap = (
-            wider.share >= chosen.share - _SHARE_LOST
-            and wider.information >= (1 - _INFORMATION_LOST) * chosen.information
-            and len(wider.counts.keys) > (len(chosen.counts.keys) if field == PATH else 1)
-        )
-        if must or is_cheap:
-            chosen, left = wider, mixes.within(wider.strata)
+        if left.differ(field):
+            chosen = with_field(field)
+            left = mixes.within(chosen.strata)
+    needed = chosen
+    for field in order:
+        if field in likely and field not in chosen.strata.fields:
+            wider = with_field(field)
+            if (
+                wider.share >= needed.share - _SHARE_LOST
+                and wider.information >= (1 - _INFORMATION_LOST) * needed.information
+                and len(wider.counts.keys) > (len(chosen.counts.keys) if field == PATH else 1)
+            ):
+                chosen = wider
     return chosen if chosen.strata.fields else None
 
 

@@ -68,7 +68,8 @@ class Screen:
         weight = summed(cells, self.weight, 2 * size)
         before = (np.cumsum(weight) - weight).reshape(size, 2)[judged]
         weight = weight.reshape(size, 2)[judged]
-        rows = weight**2 / summed(cells, self.weight**2, 2 * size).reshape(size, 2)[judged]
+        squares = summed(cells, self.weight**2, 2 * size).reshape(size, 2)[judged]
+        rows = weight**2 / squares
 
         def quantiles(shares: Floats | float) -> Floats:
             at = np.searchsorted(cumulative, before + np.clip(shares, 1e-6, 1 - 1e-6) * weight)
@@ -85,8 +86,12 @@ class Screen:
             allowed = np.maximum(limit.share * values[:, 0], nanoseconds(limit.milliseconds))
             terms.append((np.where(has_none, -np.inf, values[:, 1] - values[:, 0]), error, allowed))
         first = np.searchsorted(self.durations, FAILED)
-        failed = summed(cells[first:], self.weight[first:], 2 * size).reshape(size, 2)[judged]
-        pooled = (failed.sum(axis=1) / weight.sum(axis=1)).clip(_TINY, 1 - _TINY)
-        error = np.sqrt(pooled * (1 - pooled) * (1 / rows).sum(axis=1))
+        failed, failed_squares = (
+            summed(cells[first:], self.weight[first:] ** power, 2 * size).reshape(size, 2)[judged]
+            for power in (1, 2)
+        )
+        rate = failed / weight
+        spread = failed_squares * (1 - rate) ** 2 + (squares - failed_squares) * rate**2
+        error = np.sqrt((spread / weight**2).sum(axis=1))
         allowed = np.full(len(judged), self.budget.failure_rate)
-        return [*terms, (np.diff(failed / weight)[:, 0], error, allowed)]
+        return [*terms, (np.diff(rate)[:, 0], error, allowed)]

@@ -65,7 +65,7 @@ class Counts:
     """The `rows` and the `weight` of each kind of connection.
 
     For each of MESSAGES, `bytes` sums its sizes in full, successful handshakes, and `sized`
-    counts those that have one. FIRST_HELLO is the ClientHello of those that needed no retry.
+    counts those that have one. FIRST_HELLO is the ClientHello of any connection without a retry.
     """
 
     rows: Counter[Kind] = field(default_factory=Counter)
@@ -80,9 +80,8 @@ class Counts:
         for kind, sums in cells:
             counts.rows[kind] += sums["rows"]
             counts.weight[kind] += sums["weight"]
-            if kind.outcome != "ok" or kind.resumed:
-                continue
-            names = {name: name for name in MESSAGES}
+            is_full = kind.outcome == "ok" and not kind.resumed
+            names = {name: name for name in MESSAGES if is_full}
             if not kind.hello_retry:
                 names[FIRST_HELLO] = "client_hello"
             for name, message in names.items():

@@ -12,6 +12,7 @@ _FIELDS = {
     ROUND_TRIP: "round trip",
     "resumed": "resumption",
     "ip_version": "IP version",
+    "tls_version": "TLS version",
     "os": "OS",
     "asn": "network (ASN)",
 }

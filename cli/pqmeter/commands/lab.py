@@ -6,7 +6,7 @@ import click
 
 from pqmeter.backend import backend_options, connect
 from pqmeter.lab_terminal import Terminal, keeping_in
-from pqmeter.reporting import NOT_WITHIN_BUDGET, report_options
+from pqmeter.reporting import NOT_WITHIN_BUDGET, passes, report_options
 from pqmeter.status_line import status_line
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
@@ -84,6 +84,8 @@ def command(
     experiment: str | None,
     full: bool,
     check: bool,
+    allow_undecided: bool,
+    detail: bool,
     form: Format,
     store: str,
     server: str | None,
@@ -136,18 +138,19 @@ def command(
                 backend.report(scenario.experiment, _options(part, given, run=finished.run))
                 for part in scenario.parts
             ]
-    outputs = []
+    outputs: list[str] = []
+    full = full or detail
     for part, report in zip(scenario.parts, reports, strict=True):
         is_alone = len(scenario.clients) == 1
         is_load = part.clients[0].traffic.concurrency
         if form == "text" and (is_load or not (full or is_alone)):
             outputs.append(summarise(part, report, finished.throughputs))
         if form != "text" or full or (is_alone and not is_load):
-            outputs.append(render(report, form))
+            outputs.append(render(report, form, detail=full))
     is_list = form == "json" and len(outputs) > 1
     click.echo(f"[{','.join(outputs)}]\n" if is_list else "\n".join(outputs), nl=False)
     click.echo(f"\nStored as experiment {scenario.experiment}, run {finished.run}.", err=True)
-    if check and not all(report.within_budget for report in reports):
+    if check and not all(passes(each, allow_undecided=allow_undecided) for each in reports):
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)
 
 

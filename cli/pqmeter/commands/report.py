@@ -24,10 +24,6 @@ from pqmeter_reports.render import Format
 @click.option(
     "--at-most", type=int, metavar="N", help="Answer from a fixed sample of about N records."
 )
-@click.option(
-    "--allow-undecided", is_flag=True, help="With --check: exit with 3 only if over budget."
-)
-@click.option("--detail", is_flag=True, help="Show every table in the text.")
 @backend_options
 def command(
     experiment: str,

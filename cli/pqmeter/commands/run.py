@@ -8,7 +8,6 @@ from pqmeter.backend import Backend, backend_options, connect
 from pqmeter.recording import new_run, record, store_chunks
 from pqmeter.reporting import NOT_WITHIN_BUDGET, print_report, report_options
 from pqmeter_analysis.decisions.checks import connections_needed
-from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_lab.diagnosis import GIVE_UP_ROUNDS, Sieve, diagnose, moved_to
 from pqmeter_probes.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_flags, probe_records
@@ -60,6 +59,8 @@ def command(
     ca: str | None,
     experiment: str,
     check: bool,
+    allow_undecided: bool,
+    detail: bool,
     form: Format,
     store: str,
     server: str | None,
@@ -80,7 +81,7 @@ def command(
     if not named and not files:
         raise click.UsageError("name a server to measure, as HOST:PORT")
     targets = [target.text for target in read_targets(named, files)]
-    needed = connections_needed(Budget.parse(options.budget or DEFAULT_BUDGET))
+    needed = connections_needed(options.limits)
     if count < needed:
         click.echo(
             f"Warning: {count:,} connections an arm are too few to show that an arm is within "
@@ -102,7 +103,15 @@ def command(
         kept_in = _store_failures(backend, failed, experiment) if failed else experiment
         if not nothing_worked or form != "text":
             reported = kept_in if nothing_worked else experiment
-            print_report(backend, reported, options, form=form, check=check)
+            print_report(
+                backend,
+                reported,
+                options,
+                form=form,
+                check=check,
+                allow_undecided=allow_undecided,
+                detail=detail,
+            )
     if check and failed:
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)
 

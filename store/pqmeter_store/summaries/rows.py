@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from pqmeter_analysis.model.errors import ReportError
-from pqmeter_analysis.model.terms import ABSENT, FAILED, KEM_OPERATIONS, PLACE_FIELDS, UNITS
+from pqmeter_analysis.model.terms import ABSENT, FAILED, KEM_OPERATIONS, LOOKED_AT, UNITS
 from pqmeter_analysis.summaries.contents import SegmentKey
 from pqmeter_analysis.summaries.counts import Counts, ending_of, implied_group
 from pqmeter_analysis.summaries.rows import Rows
@@ -152,7 +152,7 @@ class Reader:
             columns |= {"lab_link": _LAB_LINK, "lab_chain": _LAB_CHAIN}
         if taken := [each.name for each in self.matched if each.name in (*columns, "weight")]:
             raise ReportError(f"to match on the label {taken[0]}, write labels.{taken[0]}")
-        fields = map(field_dimension, (*PLACE_FIELDS, "client", "transport", "resumed", "run"))
+        fields = map(field_dimension, LOOKED_AT)
         return columns | {each.name: each.value for each in (*fields, *self.matched)}
 
     def _fell_back(self) -> str:
