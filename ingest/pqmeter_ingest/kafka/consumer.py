@@ -11,16 +11,18 @@ import re
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from pqmeter_ingest.intake import store_batch
+from pqmeter_ingest.kafka.lag import STALL_S, LagMeter, MissingTopicError, Stall
+from pqmeter_ingest.kafka.settings import consumer_settings
 from pqmeter_ingest.kafka.subscription import ConsumerError, Subscription
-from pqmeter_ingest.kafka.topic import ensure_topic, measure_lag
+from pqmeter_ingest.kafka.topic import ensure_topic
 from pqmeter_ingest.metrics import CONSUMER_LAG, STORE_FAILURES
-from pqmeter_ingest.parse import Batch, parse_messages
+from pqmeter_ingest.parse import Parsed, parse_messages
 from pqmeter_store.engine import StoreError
 from pqmeter_store.store import Store
 
@@ -33,17 +35,11 @@ LAG_INTERVAL_S = 2.0
 _FETCH_RECORDS = 2000
 _POLL_S = 0.1
 _REPEAT_LOG_S = 30
-_DEFAULTS = {
-    "auto.offset.reset": "earliest",
-    # How long the partitions of a worker that died stay idle.
-    "session.timeout.ms": "10000",
-    # By default a full prefetch queue stops fetching for a whole second.
-    "fetch.queue.backoff.ms": "10",
-    "queued.max.messages.kbytes": "32768",
-    "fetch.max.bytes": "4194304",
-    "max.partition.fetch.bytes": "262144",
-    "topic.metadata.refresh.interval.ms": "10000",
-}
+_ENDING = (
+    KafkaError._FATAL,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+)
 
 _log = logging.getLogger("pqmeter.ingest")
 
@@ -67,11 +63,6 @@ _librdkafka_log = _log.getChild("librdkafka")
 _librdkafka_log.addFilter(_OnceInAWhile())
 
 
-def _report_commit(error: KafkaError | None, offsets: Offsets) -> None:
-    if error:
-        _log.warning("offsets were not committed, so some records may come again: %s", error.str())
-
-
 class Worker:
     """One member of a consumer group. `run` works until `stop` is called from elsewhere."""
 
@@ -81,16 +72,13 @@ class Worker:
         self._topic = subscription.topic
         self._stopping = threading.Event()
         self._writing: Future[Offsets] | None = None
-        connection: dict[str, Any] = {
-            "reconnect.backoff.max.ms": "2000",
-            **subscription.properties,
-            "bootstrap.servers": subscription.brokers,
-        }
-        fixed = {"group.id": subscription.group, "enable.auto.commit": False}
-        callbacks = {"on_commit": _report_commit, "logger": _librdkafka_log}
+        self._stored: dict[int, TopicPartition] = {}
+        self._commit_again_at = math.inf
+        self._stall = Stall()
+        callbacks = {"on_commit": self._on_commit, "logger": _librdkafka_log}
         try:
-            self._admin = AdminClient(connection | {"log_level": 0})
-            self._consumer = Consumer(_DEFAULTS | connection | fixed | callbacks)
+            self._consumer = Consumer(consumer_settings(subscription) | callbacks)
+            self._meter = LagMeter(subscription)
         except KafkaException as error:
             raise ConsumerError(f"Kafka's settings are wrong: {error.args[0].str()}") from error
 
@@ -99,24 +87,28 @@ class Worker:
         self._stopping.set()
 
     def run(self) -> None:
-        """Consume until stopped. Outages of Kafka or of the store are waited out."""
-        lag = threading.Thread(target=self._watch_lag, name="lag")
-        lag.start()
-        try:
-            while not self._stopping.is_set() and not ensure_topic(self._admin, self._topic):
-                _log.warning("waiting for Kafka; check --kafka and --kafka-config if this lasts")
-                self._consumer.poll(0)  # Delivers librdkafka's own explanation to the log.
-            self._consumer.subscribe([self._topic])
-            _log.info("consuming %s", self._topic)
-            with ThreadPoolExecutor(1, "insert") as inserter:
-                try:
-                    self._consume(inserter)
-                finally:
-                    self.stop()
-        finally:
-            self.stop()
-            lag.join()
-            self._consumer.close()
+        """Consume until stopped. Outages of Kafka or of the store are waited out.
+
+        Any other fault raises, since a worker that lived on without storing would hide it.
+        """
+        CONSUMER_LAG.set(math.nan)
+        with (
+            closing(self._consumer),
+            closing(self._meter),
+            ThreadPoolExecutor(2, "worker") as threads,
+        ):
+            try:
+                while not self._stopping.is_set() and not ensure_topic(self._subscription):
+                    _log.warning("waiting for Kafka; if this lasts, check --kafka and its config")
+                    self._consumer.poll(0)  # Delivers librdkafka's own explanation to the log.
+                watching = threads.submit(self._watch)
+                watching.add_done_callback(lambda _: self.stop())
+                self._consumer.subscribe([self._topic])
+                _log.info("consuming %s", self._topic)
+                self._consume(threads)
+            finally:
+                self.stop()
+            watching.result()
 
     def _consume(self, inserter: ThreadPoolExecutor) -> None:
         while not self._stopping.is_set():
@@ -127,7 +119,7 @@ class Worker:
             self._writing = inserter.submit(self._insert, *fetched)
         self._commit_when_stored()
 
-    def _next_batch(self) -> tuple[Batch, Offsets] | None:
+    def _next_batch(self) -> tuple[Parsed, Offsets] | None:
         values: list[bytes] = []
         places: list[tuple[Any, Any]] = []
         size, deadline = 0, math.inf
@@ -152,15 +144,16 @@ class Worker:
         return batch, [TopicPartition(self._topic, part, at + 1) for part, at in latest.items()]
 
     def _fetch(self) -> list[Message]:
+        self._repeat_failed_commit()
         messages = self._consumer.consume(_FETCH_RECORDS, _POLL_S)
         errors = list(filter(None, map(Message.error, messages)))
         for error in errors:
-            if error.fatal():
+            if error.fatal() or error.code() in _ENDING:
                 raise ConsumerError(f"Kafka ended this consumer: {error.str()}")
             _log.warning("Kafka: %s", error.str())
         return [message for message in messages if not message.error()] if errors else messages
 
-    def _insert(self, batch: Batch, offsets: Offsets) -> Offsets:
+    def _insert(self, batch: Parsed, offsets: Offsets) -> Offsets:
         """The offsets once the batch is durable, or none if the worker is stopped before that."""
         backoff_s = 0.25
         while True:
@@ -188,10 +181,38 @@ class Worker:
         offsets = self._writing.result()
         if offsets:
             self._writing = None
+            self._stored |= {each.partition: each for each in offsets}
             self._consumer.commit(offsets=offsets, asynchronous=True)
         return bool(offsets)
 
-    def _watch_lag(self) -> None:
+    def _on_commit(self, error: KafkaError | None, offsets: Offsets) -> None:
+        if error := error or next((each.error for each in offsets if each.error), None):
+            _log.warning("offsets were not committed, so records may come again: %s", error.str())
+            self._commit_again_at = time.monotonic() + LAG_INTERVAL_S
+
+    def _repeat_failed_commit(self) -> None:
+        """Otherwise a partition that gets no further message would show a lag for ever."""
+        if time.monotonic() >= self._commit_again_at:
+            self._commit_again_at = math.inf
+            held = {each.partition for each in self._consumer.assignment()}
+            if offsets := [at for partition, at in self._stored.items() if partition in held]:
+                self._consumer.commit(offsets=offsets, asynchronous=True)
+
+    def _watch(self) -> None:
         while not self._stopping.wait(LAG_INTERVAL_S):
-            lag = measure_lag(self._admin, self._subscription)
-            CONSUMER_LAG.set(math.nan if lag is None else lag)
+            try:
+                position = self._meter.measure()
+            except MissingTopicError:
+                position = None
+                ensure_topic(self._subscription)
+            CONSUMER_LAG.set(math.nan if position is None else position.lag)
+            is_idle = self._writing is None
+            if self._stall.is_shown(position if is_idle else None, now_s=time.monotonic()):
+                try:
+                    self._store.check()
+                except StoreError:
+                    continue  # The workers that hold the partitions are waiting for the store.
+                raise ConsumerError(
+                    f"records keep arriving in {self._topic}, but its group has stored none for "
+                    f"{STALL_S} s, although Kafka and the store answer; start this worker again"
+                )
