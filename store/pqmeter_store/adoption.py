@@ -23,9 +23,9 @@ _DESCRIBING = ("os", "device", "country", "asn", "target", "vantage", "tls_versi
 _VALUES_A_FIELD = 20
 _FLAGS = {"1": "true", "yes": "true", "0": "false", "no": "false"}
 # An error page, or a reset during a request, comes after a handshake that has settled its group.
-_COMPLETED = "(outcome IN ('ok', 'http') OR handshake_us IS NOT NULL)"
+COMPLETED = "(outcome IN ('ok', 'http') OR handshake_us IS NOT NULL)"
 # A table of timings often names only the arm. Where it says what was offered, the arm is no guide.
-_GROUP = f"""toString(coalesce(
+GROUP = f"""toString(coalesce(
     nullIf(negotiated_group, ''),
     if(match(ifNull(tls_version, ''), '(?i)^(ssl|(tls)?v? ?1([.][0-2])?$)'), '{NO_GROUP}', NULL),
     if(origin = 'imported' AND offered_group IS NULL AND side = 'client', arm, NULL),
@@ -110,7 +110,7 @@ class AdoptionCounts:
             SELECT toString(side) AS name, count() AS records,
                 ifNull(dateDiff('second', min(ts), max(ts)), 0) AS span_s,
                 countIf(sample_rate < 1) AS sampled, countIf(origin = 'simulated') AS simulated,
-                countIf(negotiated_group IS NULL AND {_GROUP} = arm) AS by_arm,
+                countIf(negotiated_group IS NULL AND {GROUP} = arm) AS by_arm,
                 countIf(ts IS NULL) AS untimed
             FROM {self._records} GROUP BY side ORDER BY name""")
 
@@ -122,13 +122,13 @@ class AdoptionCounts:
         segment = f"toJSONString([{', '.join(map(self._value, names))}])" if names else "'[]'"
         largest = f"""AND {segment} GLOBAL IN (
             SELECT {segment} AS part FROM {self._records} GROUP BY part
-            ORDER BY sumIf({_WEIGHT}, {_COMPLETED}) DESC, part LIMIT {MOST_SEGMENTS + 1})"""
+            ORDER BY sumIf({_WEIGHT}, {COMPLETED}) DESC, part LIMIT {MOST_SEGMENTS + 1})"""
         second = "intDiv(toUnixTimestamp64Micro(ts), 1000000)"
         rows = self._query(f"""
             SELECT {segment} AS segment,
                 {second} - positiveModulo({second} - {_MONDAY_S}, {period_s}) AS period_start,
-                {_GROUP} AS group_name, sumIf({_WEIGHT}, {_COMPLETED}) AS completed,
-                sumIf({_WEIGHT}, NOT {_COMPLETED}) AS failed
+                {GROUP} AS group_name, sumIf({_WEIGHT}, {COMPLETED}) AS completed,
+                sumIf({_WEIGHT}, NOT {COMPLETED}) AS failed
             FROM {self._records} {largest if names else ""}
             GROUP BY segment, period_start, group_name""")
         return [GroupCount(tuple(json.loads(first)), *rest) for first, *rest in rows.iter_rows()]
@@ -148,8 +148,8 @@ class AdoptionCounts:
                 sum(weight) AS completed,
                 {weight_among(classical)} AS classical, {weight_among(post_quantum)} AS hybrid
             FROM (
-                SELECT arrayJoin([{pairs}]) AS pair, {_GROUP} AS group_name, {_WEIGHT} AS weight
-                FROM {self._records} AND {_COMPLETED})
+                SELECT arrayJoin([{pairs}]) AS pair, {GROUP} AS group_name, {_WEIGHT} AS weight
+                FROM {self._records} AND {COMPLETED})
             GROUP BY field, value HAVING classical > 0
             ORDER BY classical DESC, value LIMIT {_VALUES_A_FIELD} BY field""")
         return [ValueCount(*row) for row in rows.iter_rows()]

@@ -1,6 +1,8 @@
 """ClickHouse inside this process, through chDB."""
 
 import fcntl
+import os
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,13 +27,34 @@ def is_owned(directory: Path) -> bool:
     return False
 
 
+@contextmanager
+def _in_empty_directory() -> Iterator[None]:
+    """As it starts, chDB reads any config.xml in the working directory, and from then on takes
+    the files there for tables. No setting turns that off."""
+    before = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
+    try:
+        with tempfile.TemporaryDirectory(prefix="pqmeter-") as empty:
+            os.chdir(empty)
+            try:
+                yield
+            finally:
+                os.fchdir(before)
+    finally:
+        os.close(before)
+
+
 class EmbeddedEngine:
     """One connection runs its queries in turn, so each concurrent caller gets its own."""
 
     def __init__(self, directory: Path) -> None:
-        self.directory = directory
+        # Takes up to a second, which most commands need not pay.
+        import chdb
+
+        self.directory = directory.absolute()
+        self._chdb = chdb
         self._lock = threading.Lock()
-        self._idle = [self._connect()]
+        with _in_empty_directory():
+            self._idle = [self._connect()]
 
     def query(self, sql: str, parameters: Parameters | None = None) -> pl.DataFrame:
         return read_arrow(self.run(sql, parameters, output_format="ArrowStream"))
@@ -71,11 +94,9 @@ class EmbeddedEngine:
                 self._idle.append(connection)
 
     def _connect(self) -> Any:
-        import chdb  # Takes up to a second, which most commands need not pay.
-
         try:
             self.directory.mkdir(parents=True, exist_ok=True)
-            connection = chdb.connect(str(self.directory))
+            connection = self._chdb.connect(str(self.directory))
             # Results stay in this process, so compressing them would only cost time.
             connection.query(
                 f"SET max_query_size = {MAX_QUERY_BYTES}, "

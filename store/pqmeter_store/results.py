@@ -68,10 +68,3 @@ def replace_results(engine: Engine, results: Results) -> None:
         columns[name] = f"JSONExtract(assumeNotNull({name}), '{kind}')"
     row = pl.DataFrame([heading | tables]).cast({"refreshed_at": pl.Datetime("us", "UTC")})
     engine.insert("results", row, columns)
-
-
-def drop_results(engine: Engine, experiment: str) -> None:
-    engine.execute(
-        "ALTER TABLE results DELETE WHERE experiment = {name:String} SETTINGS mutations_sync = 1",
-        {"name": experiment},
-    )

@@ -1,32 +1,44 @@
 """How long the store keeps what it is given. By default, for ever."""
 
 import re
+from contextlib import suppress
 
-from pqmeter_store.engine import Engine
+from pqmeter_store.engine import Engine, StoreError
+from pqmeter_store.nodes import every_node
+from pqmeter_store.tables import Tables, read_tables
 
 MAX_RETENTION_DAYS = 20_000
 
 _TABLES = ("records", "samples", "dead_letters")
 
 
-def _days_of(engine: Engine, table: str) -> int | None:
-    definition = engine.query(
-        "SELECT engine_full FROM system.tables "
-        "WHERE database = currentDatabase() AND name = {table:String}",
-        {"table": table},
-    )
-    found = re.search(r" TTL .*toIntervalDay\((\d+)\)", definition.item())
+def days_in(tables: Tables, table: str) -> int | None:
+    definition = tables.engines.get(tables.holding(table), "")
+    found = re.search(r" TTL .*toIntervalDay\((\d+)\)", definition)
     return int(found[1]) if found else None
 
 
 def retention_days(engine: Engine) -> int | None:
     """After how many days a record is deleted, or None if never."""
-    return _days_of(engine, "records")
+    return days_in(read_tables(engine), "records")
 
 
 def set_retention(engine: Engine, *, days: int | None) -> None:
     """Delete rows this many days after their arrival: a probe's own clock may be years off."""
+    with every_node(engine) as nodes:
+        for node in nodes:
+            set_node_retention(node, days=days)
+
+
+def set_node_retention(engine: Engine, *, days: int | None) -> None:
+    """The same, on one server only."""
+    tables = read_tables(engine)
+    ttl = f"MODIFY TTL toDateTime(stored_at) + toIntervalDay({days})" if days else "REMOVE TTL"
     for table in _TABLES:
-        if _days_of(engine, table) != days:
-            ttl = f"MODIFY TTL toDateTime(stored_at) + toIntervalDay({days})"
-            engine.execute(f"ALTER TABLE {table} {ttl if days else 'REMOVE TTL'}")
+        if days_in(tables, table) != days:
+            engine.execute(f"ALTER TABLE {tables.holding(table)} {ttl} SETTINGS mutations_sync = 2")
+    # Work on an earlier retention fails for ever once there is none, and blocks every deletion.
+    unfinished = "database = currentDatabase() AND NOT is_done AND command LIKE '%MATERIALIZE TTL%'"
+    for table in () if days else map(tables.holding, _TABLES):
+        with suppress(StoreError):  # It is an error if there is nothing to kill.
+            engine.execute(f"KILL MUTATION WHERE {unfinished} AND table = '{table}'")

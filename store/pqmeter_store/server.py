@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlsplit, urlunsplit
 
 import polars as pl
 
@@ -30,7 +30,10 @@ _SETTINGS = {
     # An insert must be on disk when it is acknowledged, whatever the server's defaults are.
     "async_insert": 0,
     "distributed_foreground_insert": 1,
+    # An answer from some of the shards would look like one from all of them.
+    "skip_unavailable_shards": 0,
 }
+_SHARD_IS_AWAY = ("ALL_CONNECTION_TRIES_FAILED", "All connection tries failed")
 
 
 def is_url(location: object) -> bool:
@@ -60,10 +63,12 @@ class ServerEngine:
                 "the store's URL must look like http[s]://USER@HOST:8123/DATABASE, "
                 f"with any password in {PASSWORD_VARIABLE}"
             ) from None
-        self._address = f"{parts.hostname}:{port}"
+        self._parts = parts
+        self.scheme = "https" if secure else "http"
+        self.address = f"{parts.hostname}:{port}"
         with self._errors():
             self._client = clickhouse_connect.get_client(
-                interface="https" if secure else "http",
+                interface=self.scheme,
                 host=f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname,
                 port=port,
                 username=unquote(parts.username or "default"),
@@ -74,6 +79,12 @@ class ServerEngine:
                 autogenerate_session_id=False,
                 send_receive_timeout=3600,
             )
+
+    def at(self, host: str, port: int) -> "ServerEngine":
+        """Another node of the same cluster, with the same user and database."""
+        login, at, _ = self._parts.netloc.rpartition("@")
+        place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return ServerEngine(urlunsplit(self._parts._replace(netloc=login + at + place)))
 
     def query(self, sql: str, parameters: Parameters | None = None) -> pl.DataFrame:
         with self._errors():
@@ -107,4 +118,7 @@ class ServerEngine:
         try:
             yield
         except (ClickHouseError, HTTPError, OSError) as error:
-            raise StoreError(f"ClickHouse at {self._address}: {error}") from error
+            cause = str(error)
+            if any(words in cause for words in _SHARD_IS_AWAY):
+                cause = f"a shard does not answer; bring it back, and try again. {cause}"
+            raise StoreError(f"ClickHouse at {self.address}: {cause}") from error

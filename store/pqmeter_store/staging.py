@@ -11,6 +11,7 @@ from pqmeter_store.dead_letters import DeadLetter, store_dead_letters
 from pqmeter_store.engine import Engine, StoreError
 from pqmeter_store.sampling import IS_KEPT
 from pqmeter_store.store import Store
+from pqmeter_store.tables import read_tables
 
 _TABLES = ("dead_letters", "records")
 _NAME_PATTERN = "^staging_(records|dead_letters)_[0-9a-f]{32}$"
@@ -52,12 +53,7 @@ class Staging:
 
 
 def _is_plain(engine: Engine, table: str) -> bool:
-    kind = engine.query(
-        "SELECT engine FROM system.tables "
-        "WHERE database = currentDatabase() AND name = {table:String}",
-        {"table": table},
-    )
-    return bool(kind.item() == "ReplacingMergeTree")
+    return read_tables(engine).engines.get(table, "").startswith("ReplacingMergeTree(")
 
 
 def drop_abandoned_staging(engine: Engine, *, older_than_s: int) -> None:

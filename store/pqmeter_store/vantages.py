@@ -7,6 +7,9 @@ from pqmeter_store.engine import Engine
 
 DEFAULT_QUIET_AFTER_S = 300
 
+IS_HEARD = "vantage IS NOT NULL AND ifNull(origin, '') NOT IN ('imported', 'simulated')"
+"""Whether a record was sent by a vantage that is expected to send more."""
+
 
 @dataclass(frozen=True)
 class Vantage:
@@ -26,8 +29,7 @@ def list_vantages(engine: Engine, *, quiet_after_s: int) -> list[Vantage]:
         "SELECT vantage, count() AS records, max(stored_at) AS last_seen, max(ts) AS last_ts, "
         "dateDiff('millisecond', last_seen, now64(6)) / 1000 AS silent_s, "
         "toBool(silent_s >= {quiet_after_s:UInt32}) AS quiet "
-        "FROM records FINAL WHERE vantage IS NOT NULL "
-        "AND ifNull(origin, '') NOT IN ('imported', 'simulated') "
+        f"FROM records FINAL WHERE {IS_HEARD} "
         "GROUP BY vantage ORDER BY last_seen, vantage",
         {"quiet_after_s": quiet_after_s},
     )

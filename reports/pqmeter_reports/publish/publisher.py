@@ -1,24 +1,22 @@
 """Decides which experiments need a refresh, and when."""
 
 import logging
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from importlib.metadata import version
 
 from prometheus_client import Counter, Gauge
 
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_reports.publish.refresh import Refresh
+from pqmeter_reports.publish.rounds import in_rounds
 from pqmeter_store import results
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
-from pqmeter_store.engine import Engine, StoreError
+from pqmeter_store.deletion import drop_results
+from pqmeter_store.engine import Engine
 
 DEFAULT_REST_S = 10
 DEFAULT_AT_MOST = 20_000_000
 
-_REST_PER_WORK = 3
 _LOG = logging.getLogger("pqmeter.publishing")
 _REFRESHES = Counter(
     "pqmeter_refreshes", "Refreshes of an experiment's published results", ["result"]
@@ -28,22 +26,12 @@ _LAST_ROUND = Gauge(
 )
 
 
-def rest_after(work_s: float, *, least_s: float) -> float:
-    """Publishing works for at most a quarter of the time, however large the store is.
-
-    >>> rest_after(0.5, least_s=10), rest_after(60, least_s=10)
-    (10, 180)
-    """
-    return max(least_s, _REST_PER_WORK * work_s)
-
-
 class Publisher:
     """Any number of these may share a store."""
 
     def __init__(self, engine: Engine, *, budget: str, at_most: int = DEFAULT_AT_MOST) -> None:
         self._engine = CancellableEngine(engine)
         self._options = ReportOptions.of(budget=budget, at_most=at_most)
-        self._stop = threading.Event()
         self._settled: dict[str, results.Holdings] = {}
 
     def publish(self) -> list[str]:
@@ -51,7 +39,7 @@ class Publisher:
         published = results.fingerprints(self._engine)
         rough = results.rough_holdings(self._engine)
         for name in published.keys() - rough.keys():
-            results.drop_results(self._engine, name)
+            drop_results(self._engine, name)
         self._settled = {
             name: held for name, held in self._settled.items() if published.get(name, "")
         }
@@ -72,27 +60,9 @@ class Publisher:
         _LAST_ROUND.set_to_current_time()
         return refreshed
 
-    @contextmanager
-    def running(self, *, least_rest_s: float) -> Iterator[None]:
+    def running(self, *, least_rest_s: float) -> AbstractContextManager[None]:
         """Publishes from a thread of its own."""
-        thread = threading.Thread(target=self._run, args=(least_rest_s,), name="publisher")
-        thread.start()
-        try:
-            yield
-        finally:
-            self._stop.set()
-            self._engine.cancel()
-            thread.join()
-
-    def _run(self, least_rest_s: float) -> None:
-        with suppress(CancelledError):
-            while not self._stop.is_set():
-                began = time.monotonic()
-                try:
-                    self.publish()
-                except StoreError as error:
-                    _LOG.warning("results are not refreshed; trying again later: %s", error)
-                self._stop.wait(rest_after(time.monotonic() - began, least_s=least_rest_s))
+        return in_rounds(self.publish, self._engine, "results", least_rest_s=least_rest_s)
 
     def _refresh(self, name: str, published: str | None) -> bool:
         # Taken before the reports, so a record that arrives meanwhile brings another refresh.
