@@ -112,6 +112,7 @@ services:
       <<: *store
       PQMETER_READ_TOKEN: ${PQMETER_READ_TOKEN:?set it in .env, as docs/fleet.md shows}
       PQMETER_WRITE_TOKEN: ${PQMETER_WRITE_TOKEN:?set it in .env, as docs/fleet.md shows}
+      PQMETER_ADMIN_TOKEN: ${PQMETER_ADMIN_TOKEN:-}
     ports: ["127.0.0.1:8000:8000"]
     depends_on:
       migrate: { condition: service_completed_successfully }

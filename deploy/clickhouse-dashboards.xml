@@ -19,6 +19,8 @@
             <grants>
                 <query>GRANT SELECT ON pqmeter.result*</query>
                 <query>GRANT SELECT(id, source, reason, replayed, stored_at) ON pqmeter.dead_letters</query>
+                <!-- On a cluster, this is where a node keeps its own. -->
+                <query>GRANT SELECT(id, source, reason, replayed, stored_at) ON pqmeter.dead_letters_local</query>
             </grants>
         </dashboards>
     </users>

@@ -1,6 +1,7 @@
 """Reads a request's body within a limit."""
 
 import io
+from contextlib import suppress
 from typing import IO
 
 from fastapi import HTTPException, Request
@@ -35,11 +36,11 @@ async def copy_body(request: Request, sink: IO[bytes], *, max_bytes: int) -> Non
     sink.flush()
 
 
-def record_lines(body: bytes) -> bytes:
+def record_lines(body: bytes, *, max_bytes: int = MAX_RECORDS_BYTES) -> bytes:
     """The JSON lines in a body, which may be gzipped."""
     if body.startswith(GZIP_MAGIC):
         try:
-            body = b"".join(gunzip(io.BytesIO(body), max_bytes=MAX_RECORDS_BYTES))
+            body = b"".join(gunzip(io.BytesIO(body), max_bytes=max_bytes))
         except FileError as error:
             raise type(error)(f"the body: {error}") from error
     if body.count(b"\n", 0, -1) >= MAX_RECORDS_LINES:
@@ -47,3 +48,11 @@ def record_lines(body: bytes) -> bytes:
             f"the body is over the limit of {MAX_RECORDS_LINES} lines; send it in parts"
         )
     return body
+
+
+def small_record_lines(body: bytes, *, max_bytes: int) -> bytes | None:
+    """As `record_lines`, or None if they take more than `max_bytes`, packed or unpacked."""
+    if len(body) <= max_bytes:
+        with suppress(TooLargeError):
+            return record_lines(body, max_bytes=max_bytes)
+    return None

@@ -14,6 +14,7 @@ class Settings:
     budget: str = DEFAULT_BUDGET
     read_tokens: tuple[str, ...] = field(default=(), repr=False)
     write_tokens: tuple[str, ...] = field(default=(), repr=False)
+    admin_tokens: tuple[str, ...] = field(default=(), repr=False)
     loopback_names_only: bool = False
     """Whether a request that needs no token must name a loopback host."""
 

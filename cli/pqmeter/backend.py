@@ -6,7 +6,7 @@ commands then go through it.
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -23,12 +23,15 @@ from pqmeter_ingest.files.importer import Imported
 from pqmeter_ingest.files.options import ImportOptions, Progress
 from pqmeter_ingest.intake import Receipt
 from pqmeter_store.dead_letters import DeadLetter
+from pqmeter_store.deletion import Deleted
 from pqmeter_store.embedded import is_owned
+from pqmeter_store.runs import Run
 from pqmeter_store.server import is_url
 from pqmeter_store.store import Store, open_store
 from pqmeter_store.vantages import Vantage
 
 SERVER_URL_FILE = "server.url"
+SERVER_TOKEN_FILE = "server.token"
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 
@@ -47,6 +50,10 @@ class Backend(Protocol):
     ) -> Imported: ...
 
     def export(self, experiment: str, export_format: ExportFormat) -> Iterator[bytes]: ...
+
+    def runs(self, experiment: str) -> list[Run]: ...
+
+    def delete(self, experiment: str, *, run: str | None) -> Deleted: ...
 
     def vantages(self, *, quiet_after_s: int) -> list[Vantage]: ...
 
@@ -90,12 +97,33 @@ def own_store(store: str) -> Store:
     opened = open_store(store)
     if note := url_note(store):
         note.unlink(missing_ok=True)
+        note.with_name(SERVER_TOKEN_FILE).unlink(missing_ok=True)
     return opened
 
 
 @contextmanager
+def announced(store: str, url: str, admin_token: str) -> Iterator[None]:
+    """Tells other commands where the server of an embedded store is.
+
+    Its owner could delete the store's files anyway, and so gets a token that allows deleting.
+    """
+    if (note := url_note(store)) is None:
+        yield
+        return
+    token_file = note.with_name(SERVER_TOKEN_FILE)
+    try:
+        token_file.touch(mode=0o600, exist_ok=False)
+        token_file.write_text(admin_token, encoding="utf-8")
+        note.write_text(url, encoding="utf-8")
+        yield
+    finally:
+        note.unlink(missing_ok=True)
+        token_file.unlink(missing_ok=True)
+
+
+@contextmanager
 def connect(store: str, server: str | None = None) -> Iterator[Backend]:
-    is_remote = server is not None
+    is_remote, admin_token = server is not None, None
     if server is None:
         note = url_note(store)
         if not (note and note.exists() and is_owned(note.parent)):
@@ -103,5 +131,7 @@ def connect(store: str, server: str | None = None) -> Iterator[Backend]:
                 yield LocalBackend(opened)
             return
         server = note.read_text(encoding="utf-8").strip()
-    with HttpBackend(server, use_proxies=is_remote) as backend:
+        with suppress(OSError):
+            admin_token = note.with_name(SERVER_TOKEN_FILE).read_text(encoding="utf-8")
+    with HttpBackend(server, use_proxies=is_remote, admin_token=admin_token) as backend:
         yield backend

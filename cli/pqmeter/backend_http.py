@@ -17,14 +17,22 @@ from pqmeter_analysis.model.experiment import Experiment
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_api.models import DeadLetters
-from pqmeter_api.tokens import CLIENT_VARIABLE, READ_VARIABLE, WRITE_VARIABLE, tokens_in
+from pqmeter_api.tokens import (
+    ADMIN_VARIABLE,
+    CLIENT_VARIABLE,
+    READ_VARIABLE,
+    WRITE_VARIABLE,
+    tokens_in,
+)
 from pqmeter_ingest.export import ExportFormat
 from pqmeter_ingest.files.importer import Imported
 from pqmeter_ingest.files.options import FileError, ImportOptions, Progress
 from pqmeter_ingest.files.unpack import blocks_of
 from pqmeter_ingest.intake import Receipt
 from pqmeter_store.dead_letters import DeadLetter
+from pqmeter_store.deletion import Deleted
 from pqmeter_store.engine import StoreError
+from pqmeter_store.runs import Run
 from pqmeter_store.vantages import Vantage
 
 
@@ -34,8 +42,12 @@ def _without_secrets(url: str) -> str:
 
 
 def _authorisation(method: str) -> dict[bytes, bytes]:
-    servers_own = READ_VARIABLE if method == "GET" else WRITE_VARIABLE
-    for variable in (CLIENT_VARIABLE, servers_own):
+    variables = {
+        "GET": (CLIENT_VARIABLE, READ_VARIABLE),
+        "POST": (CLIENT_VARIABLE, WRITE_VARIABLE),
+        "DELETE": (ADMIN_VARIABLE, CLIENT_VARIABLE),
+    }
+    for variable in variables[method]:
         for token in tokens_in(variable):
             if not token.isprintable():
                 raise StoreError(
@@ -46,7 +58,10 @@ def _authorisation(method: str) -> dict[bytes, bytes]:
 
 
 class HttpBackend:
-    def __init__(self, url: str, *, use_proxies: bool = True) -> None:
+    def __init__(
+        self, url: str, *, use_proxies: bool = True, admin_token: str | None = None
+    ) -> None:
+        self._admin_token = admin_token
         self._url = _without_secrets(url)
         timeout = httpx.Timeout(3600, connect=10)
         try:
@@ -109,6 +124,15 @@ class HttpBackend:
         with self._reply("GET", path, params={"format": export_format}) as reply:
             yield from reply.iter_bytes()
 
+    def runs(self, experiment: str) -> list[Run]:
+        reply = self._call("GET", f"/v1/experiments/{quote(experiment, safe='')}/runs")
+        return TypeAdapter(list[Run]).validate_json(reply.content)
+
+    def delete(self, experiment: str, *, run: str | None) -> Deleted:
+        path = f"/v1/experiments/{quote(experiment, safe='')}"
+        reply = self._call("DELETE", path, params={} if run is None else {"run": run})
+        return TypeAdapter(Deleted).validate_json(reply.content)
+
     def vantages(self, *, quiet_after_s: int) -> list[Vantage]:
         reply = self._call("GET", "/v1/vantages", params={"quiet_after_s": quiet_after_s})
         return TypeAdapter(list[Vantage]).validate_json(reply.content)
@@ -130,6 +154,8 @@ class HttpBackend:
     @contextmanager
     def _reply(self, method: str, path: str, **arguments: Any) -> Iterator[httpx.Response]:
         headers = _authorisation(method)
+        if method == "DELETE" and self._admin_token:
+            headers = {b"Authorization": b"Bearer " + self._admin_token.encode()}
         try:
             with self._client.stream(method, path, headers=headers, **arguments) as reply:
                 if not reply.is_success:

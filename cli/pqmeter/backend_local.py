@@ -14,8 +14,10 @@ from pqmeter_ingest.intake import Receipt, replay_dead_letters, store_lines
 from pqmeter_reports.adoption.making import make_adoption
 from pqmeter_reports.making import make_report
 from pqmeter_store.dead_letters import DeadLetter, count_dead_letters, latest_dead_letters
+from pqmeter_store.deletion import Deleted, delete_records
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.pages import record_pages
+from pqmeter_store.runs import Run, list_runs
 from pqmeter_store.store import Store
 from pqmeter_store.vantages import Vantage, list_vantages
 
@@ -43,6 +45,12 @@ class LocalBackend:
 
     def export(self, experiment: str, export_format: ExportFormat) -> Iterator[bytes]:
         return encode_records(record_pages(self._store.engine, experiment), export_format)
+
+    def runs(self, experiment: str) -> list[Run]:
+        return list_runs(self._store.engine, experiment)
+
+    def delete(self, experiment: str, *, run: str | None) -> Deleted:
+        return delete_records(self._store.engine, experiment, run=run)
 
     def vantages(self, *, quiet_after_s: int) -> list[Vantage]:
         return list_vantages(self._store.engine, quiet_after_s=quiet_after_s)

@@ -47,6 +47,8 @@ def subscription(kafka: str, kafka_config: Path | None, group: str) -> Subscript
 def log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("pqmeter").setLevel(logging.INFO)
+    for driver in ("urllib3", "clickhouse_connect"):  # They repeat what a StoreError says.
+        logging.getLogger(driver).setLevel(logging.ERROR)
 
 
 def on_stop_signal(stop: Callable[[], object]) -> None:

@@ -1,9 +1,12 @@
 """Stores what arrives: valid records as records, and the rest as dead letters."""
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from pqmeter_ingest.metrics import RECORDS_REFUSED, RECORDS_STORED
-from pqmeter_ingest.parse import Parsed, parse_lines, parse_messages
+from pqmeter_ingest.parse import Parsed, numbered_lines, parse_lines, parse_messages
 from pqmeter_store.dead_letters import DeadLetter, dead_letter_pages, store_dead_letters
 from pqmeter_store.store import Store
 
@@ -38,11 +41,15 @@ class Receipt:
         )
 
 
+def _receipt(accepted: int, refused: Sequence[DeadLetter]) -> Receipt:
+    listed = refused[:MAX_LISTED_REFUSALS]
+    refusals = tuple(Refusal(letter.source, letter.line, letter.reason) for letter in listed)
+    return Receipt(accepted, len(refused), refusals)
+
+
 def receipt_for(batch: Parsed) -> Receipt:
     """The receipt that storing this batch earns."""
-    listed = batch.refused[:MAX_LISTED_REFUSALS]
-    refusals = tuple(Refusal(letter.source, letter.line, letter.reason) for letter in listed)
-    return Receipt(batch.records.height, len(batch.refused), refusals)
+    return _receipt(batch.records.height, batch.refused)
 
 
 def store_batch(store: Store, batch: Parsed) -> Receipt:
@@ -57,6 +64,22 @@ def store_batch(store: Store, batch: Parsed) -> Receipt:
 def store_lines(store: Store, data: bytes, *, source: str, first_line: int = 1) -> Receipt:
     """Parse JSON lines and store them. A bad line never holds up its neighbours."""
     return store_batch(store, parse_lines(data, source=source, first_line=first_line))
+
+
+def store_together(store: Store, bodies: Sequence[bytes], *, source: str) -> list[Receipt]:
+    """As `store_lines` on each body, but with one parse and one insert for them all."""
+    numbered = [numbered_lines(body) for body in bodies]
+    ends = list(accumulate(map(len, numbered)))
+    numbers = [number for own in numbered for number in own]
+    batch = parse_messages(
+        [line for own in numbered for line in own.values()],
+        place=lambda position: (source, position),
+    )
+    refused: list[list[DeadLetter]] = [[] for _ in bodies]
+    for letter in batch.refused:
+        refused[bisect_right(ends, letter.line)].append(replace(letter, line=numbers[letter.line]))
+    store_batch(store, Parsed(batch.records, tuple(each for own in refused for each in own)))
+    return [_receipt(len(own) - len(bad), bad) for own, bad in zip(numbered, refused, strict=True)]
 
 
 def _replay(store: Store, letters: list[DeadLetter]) -> Receipt:

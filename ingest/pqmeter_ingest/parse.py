@@ -23,9 +23,6 @@ class Parsed:
     refused: tuple[DeadLetter, ...]
 
 
-Batch = Parsed
-
-
 def refuse(data: bytes, *, source: str, line: int, reason: str) -> DeadLetter:
     """The dead letter for a refused line, within the size kept and without clients' addresses."""
     return DeadLetter(
@@ -60,11 +57,14 @@ def parse_messages(messages: Sequence[bytes], *, place: Place) -> Parsed:
     return Parsed(records, tuple(refused))
 
 
+def numbered_lines(data: bytes, *, first_line: int = 1) -> dict[int, bytes]:
+    """Each line by its number. Blank lines are skipped, but keep their numbers."""
+    lines = enumerate(data.split(b"\n"), first_line)
+    return {number: line for number, line in lines if line and not line.isspace()}
+
+
 def parse_lines(data: bytes, *, source: str, first_line: int = 1) -> Parsed:
-    """Read one record from each line. Blank lines are skipped, but keep their numbers."""
-    lines = data.split(b"\n")
-    numbers = [number for number, line in enumerate(lines) if line and not line.isspace()]
-    return parse_messages(
-        [lines[number] for number in numbers],
-        place=lambda position: (source, first_line + numbers[position]),
-    )
+    """Read one record from each line that is not blank."""
+    lines = numbered_lines(data, first_line=first_line)
+    numbers = list(lines)
+    return parse_messages(list(lines.values()), place=lambda position: (source, numbers[position]))

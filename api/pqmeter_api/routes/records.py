@@ -1,5 +1,6 @@
 """Records in and out."""
 
+import asyncio
 import io
 import tempfile
 from pathlib import Path
@@ -10,7 +11,13 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from pqmeter_api.bodies import MAX_IMPORT_BYTES, MAX_RECORDS_BYTES, copy_body, record_lines
+from pqmeter_api.bodies import (
+    MAX_IMPORT_BYTES,
+    MAX_RECORDS_BYTES,
+    copy_body,
+    record_lines,
+    small_record_lines,
+)
 from pqmeter_api.lanes import CurrentLanes
 from pqmeter_api.models import RECEIPT_EXAMPLE, raw_body, with_example
 from pqmeter_api.problems import documented
@@ -19,6 +26,7 @@ from pqmeter_ingest.export import ExportFormat, encode_records
 from pqmeter_ingest.files.importer import Imported, import_file
 from pqmeter_ingest.files.options import DecimalMark, ImportOptions, Layout, Tool, Unit
 from pqmeter_ingest.intake import Receipt, store_lines
+from pqmeter_ingest.shared_inserts import MAX_SHARED_BYTES, SharedInserts
 from pqmeter_store.pages import record_pages
 
 router = APIRouter(prefix="/v1", tags=["records"])
@@ -68,9 +76,12 @@ async def add_records(request: Request, store: CurrentStore, lanes: CurrentLanes
     """
     body = io.BytesIO()
     await copy_body(request, body, max_bytes=MAX_RECORDS_BYTES)
-    return await lanes.run(
-        "records", lambda: store_lines(store, record_lines(body.getvalue()), source="http")
-    )
+    data = body.getvalue()
+    # Handing a small body to a thread would cost more than the work on it.
+    if (lines := small_record_lines(data, max_bytes=MAX_SHARED_BYTES)) is not None:
+        inserts: SharedInserts = request.app.state.inserts
+        return await asyncio.wrap_future(inserts.submit(lines))
+    return await lanes.run("records", lambda: store_lines(store, record_lines(data), source="http"))
 
 
 @router.post(
