@@ -1,6 +1,7 @@
 import pytest
 
 from pqmeter_store.store import open_store
+from tests.fleet.clickhouse import servers
 
 pytest_plugins = ["tests.kafka_fixtures"]
 
@@ -17,3 +18,22 @@ def shared_store(tmp_path_factory):
     """One store for a module, whose tests keep apart by experiment. It cannot also use `store`."""
     with open_store(tmp_path_factory.mktemp("store")) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def clickhouse_nodes(tmp_path_factory):
+    """Two real servers that know each other as shards. Each starts when it is first used."""
+    with servers(tmp_path_factory.mktemp("clickhouse"), 2) as nodes:
+        yield nodes
+
+
+@pytest.fixture
+def clickhouse(clickhouse_nodes):
+    """A real server. A test may `kill()` it and `start()` it again."""
+    return clickhouse_nodes[0]
+
+
+@pytest.fixture
+def server_url(clickhouse):
+    """The URL of an empty database on that server."""
+    return clickhouse.new_database()

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Names what the tests need and cannot install without root, before any slow step.
 set -euo pipefail
+PATH=$PATH:/usr/sbin
 
 packages=()
 while read -r program package; do
@@ -12,6 +13,9 @@ java default-jre-headless
 mvn maven
 ip iproute2
 strace strace
+tshark tshark
+haproxy haproxy
+prometheus prometheus
 LIST
 while read -r header package; do
     ${CC:-cc} -E -include "$header" -x c /dev/null &>/dev/null || packages+=("$package")
@@ -20,6 +24,7 @@ openssl/ssl.h build-essential libssl-dev
 librdkafka/rdkafka.h librdkafka-dev
 curl/curl.h libcurl4-openssl-dev
 maxminddb.h libmaxminddb-dev
+pcap/pcap.h libpcap-dev
 LIST
 
 status=0

@@ -4,7 +4,6 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
 import polars as pl
 import pytest
@@ -20,7 +19,6 @@ from pqmeter_store.engine import StoreError
 from pqmeter_store.results import Results, replace_results, store_time
 from pqmeter_store.store import open_store
 from tests.dashboards.simulated import only, small_fleet, with_downloads
-from tests.fleet.services import ClickHouse, serving
 
 BUDGET = "p50=1%:0.01ms,p95=50%:5ms,failures=0.5pp"
 PLAIN = only(small_fleet("plain", connections=400))
@@ -183,10 +181,7 @@ def test_a_failing_experiment_is_named_spares_the_others_and_is_tried_again(stor
     assert table(store, "notes", kind="problem").is_empty()
 
 
-def test_readers_see_whole_refreshes_while_two_publishers_share_a_server(store):
-    server = ClickHouse(store.engine)
-    store.insert(PLAIN)
-
+def test_readers_see_whole_refreshes_while_two_publishers_share_a_server(server_url):
     def refreshes(engine, first):
         for size in range(first, 20, 2):
             rows = pl.DataFrame({"records": [size] * size * 100})
@@ -203,20 +198,20 @@ def test_readers_see_whole_refreshes_while_two_publishers_share_a_server(store):
             replace_results(engine, made)
         return made
 
-    with serving(server.app) as address:
-        url = f"http://tester:{quote(server.PASSWORD, safe='')}@{address}"
-        with open_store(url) as one, open_store(url) as two, ThreadPoolExecutor(2) as threads:
-            assert (publish(one), publish(two)) == (["plain"], [])
-            early = store_time(one.engine)
+    with open_store(server_url) as one, open_store(server_url) as two:
+        one.insert(PLAIN)
+        assert (publish(one), publish(two)) == (["plain"], [])
+        early = store_time(one.engine)
+        with ThreadPoolExecutor(2) as threads:
             writers = [threads.submit(refreshes, one.engine, 1)]
             writers.append(threads.submit(refreshes, two.engine, 2))
             seen = []
             while not all(each.done() for each in writers) or not seen:
-                seen.append(table(store, "traffic", experiment="raced")["records"].to_list())
-            latest = max((each.result() for each in writers), key=lambda made: made.refreshed_at)
-            replace_results(one.engine, replace(latest, refreshed_at=early, records=0))
-    assert all(rows == rows[:1] * sum(rows[:1]) * 100 for rows in seen)
-    assert table(store, "experiments", experiment="raced")["records"].item() == latest.records
+                seen.append(table(one, "traffic", experiment="raced")["records"].to_list())
+        latest = max((each.result() for each in writers), key=lambda made: made.refreshed_at)
+        replace_results(one.engine, replace(latest, refreshed_at=early, records=0))
+        assert all(rows == rows[:1] * sum(rows[:1]) * 100 for rows in seen)
+        assert table(two, "experiments", experiment="raced")["records"].item() == latest.records
 
 
 def test_the_manual_names_every_result_table_and_column(store):

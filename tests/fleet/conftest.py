@@ -1,21 +1,4 @@
-from urllib.parse import quote
-
 import pytest
-
-from pqmeter_store.embedded import EmbeddedEngine
-from tests.fleet.services import ClickHouse, serving
-
-
-@pytest.fixture
-def clickhouse(tmp_path):
-    """An empty ClickHouse at `.url`. The test cannot also use `store`."""
-    engine = EmbeddedEngine(tmp_path / "clickhouse")
-    server = ClickHouse(engine)
-    server.engine = engine
-    with serving(server.app) as address:
-        server.url = f"http://tester:{quote(server.PASSWORD, safe='')}@{address}"
-        yield server
-    engine.close()
 
 
 @pytest.fixture

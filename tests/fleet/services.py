@@ -4,7 +4,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -12,9 +11,7 @@ from contextlib import contextmanager, suppress
 import httpx
 import uvicorn
 from confluent_kafka import Producer
-
-from pqmeter_deploy.clickhouse_http import Statement, create_clickhouse_app
-from pqmeter_store.engine import StoreError
+from prometheus_client.parser import text_string_to_metric_families
 
 PQMETER = [sys.executable, "-m", "pqmeter"]
 
@@ -43,6 +40,14 @@ def get(url, **parameters):
     """The JSON at a URL, or None while there is none."""
     with suppress(httpx.HTTPError):
         return httpx.get(url, params=parameters, timeout=60).raise_for_status().json()
+
+
+def metric(port, name):
+    """The value of a metric without labels, or None while the process does not answer."""
+    with suppress(httpx.HTTPError):
+        text = httpx.get(f"http://127.0.0.1:{port}/metrics", timeout=60, verify=False).text
+        samples = (s for each in text_string_to_metric_families(text) for s in each.samples)
+        return next((each.value for each in samples if each.name == name), None)
 
 
 class Service:
@@ -85,29 +90,3 @@ def serving(app):
         finally:
             server.should_exit = True
             thread.join()
-
-
-class ClickHouse:
-    """The embedded engine behind ClickHouse's HTTP interface, writable, with a way to fail."""
-
-    PASSWORD = "p@ss/word"
-
-    def __init__(self, engine):
-        self._engine = engine
-        self.is_down = False
-        self.app = create_clickhouse_app(self._execute, user="tester", password=self.PASSWORD)
-
-    def _execute(self, statement: Statement) -> bytes:
-        if self.is_down:
-            raise StoreError("Code: 242. The table is read-only.")
-        if not statement.data:
-            return self._engine.run(
-                statement.sql, statement.parameters, output_format=statement.format
-            )
-        # chDB has no request body for input() to read, so the engine reads the bytes from a file.
-        with tempfile.NamedTemporaryFile() as body:
-            body.write(statement.data)
-            body.flush()
-            source = f"FROM file('{body.name}', '{statement.format}', "
-            self._engine.execute(statement.sql.replace("FROM input(", source))
-        return b""

@@ -1,4 +1,5 @@
 import gzip
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,10 +11,12 @@ from pqmeter.main import main
 from pqmeter_api.access import OPEN_PATHS
 from pqmeter_api.app import create_app
 from pqmeter_api.bodies import MAX_RECORDS_BYTES, MAX_RECORDS_LINES
+from pqmeter_api.lanes import CONCURRENT_REPORTS
 from pqmeter_api.settings import Settings
 from pqmeter_store.engine import StoreError
 from tests.fleet.services import eventually, serving
 from tests.ingest.lines import line, lines, stored
+from tests.records import batch
 
 
 @pytest.fixture
@@ -74,15 +77,18 @@ def test_a_file_goes_in_and_comes_out(api):
 
 
 @pytest.mark.parametrize(
-    "api", [Settings(read_tokens=("r",), write_tokens=("w", "w2"))], indirect=True
+    "api",
+    [Settings(read_tokens=("r",), write_tokens=("w", "w2"), admin_tokens=("a",))],
+    indirect=True,
 )
 def test_every_route_but_health_needs_its_own_kind_of_token(api):
+    tokens = {"get": ("w", "r"), "post": ("r", "w2"), "delete": ("w", "a")}
     routes = api.get("/openapi.json").json()["paths"]
     for path, methods in routes.items():
         for method in methods:
             statuses = [
                 api.request(method, path, headers={"Authorization": f"Bearer {token}"}).status_code
-                for token in ("wrong", *(("w", "r") if method == "get" else ("r", "w2")))
+                for token in ("wrong", *tokens[method])
             ]
             if path in OPEN_PATHS:
                 assert statuses == [200, 200, 200]
@@ -139,3 +145,48 @@ def test_a_store_that_is_down_makes_the_server_unready_but_alive(api, store):
     assert api.get("/readyz").status_code == 503
     assert api.post("/v1/records", content=line(1)).status_code == 503
     assert api.get("/healthz").status_code == 200
+
+
+def test_deleting_needs_an_admin_token_even_where_nothing_else_needs_one(api):
+    api.post("/v1/records", content=line(1))
+    refused = api.delete("/v1/experiments/test")
+    assert (refused.status_code, "PQMETER_ADMIN_TOKEN" in refused.text) == (401, True)
+    assert api.get("/v1/experiments/test/runs").json()[0]["records"] == 1
+
+
+@pytest.mark.parametrize("api", [Settings(admin_tokens=("a",))], indirect=True)
+def test_a_mistyped_deletion_removes_nothing(api, store):
+    api.post("/v1/records", content=lines(range(2), run="one"))
+    for query, status in {"rn=one": 422, "run=": 404, "run=two": 404, "run=a&run=one": 422}.items():
+        reply = api.delete(f"/v1/experiments/test?{query}", headers={"Authorization": "Bearer a"})
+        assert reply.status_code == status
+    assert stored(store).height == 2
+
+
+def test_the_reports_of_clients_that_leave_are_cancelled(api, store, monkeypatch):
+    store.insert(batch(handshake_us=[1.0, 2.0]))
+    query, begun, ended = store.engine.query, [], []
+
+    def endless(sql, parameters=None):
+        """Keeps the mark by which the query is found, but would run for over eight minutes."""
+        begun.append(sql)
+        try:
+            slow = "SELECT sum(sleepEachRow(0.05)) FROM numbers(10000) SETTINGS max_block_size = 1"
+            return query(f"{sql[: sql.index('*/') + 2]} {slow}")
+        finally:
+            ended.append(sql)
+
+    def running():
+        return query("SELECT countIf(startsWith(query, '/*')) FROM system.processes").item()
+
+    monkeypatch.setattr(store.engine, "query", endless)
+    clients = [socket.create_connection(("127.0.0.1", api.base_url.port)) for _ in range(12)]
+    for client in clients:
+        client.sendall(b"GET /v1/experiments/test/report HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    eventually(lambda: running() == CONCURRENT_REPORTS)
+    for client in reversed(clients):
+        client.close()
+    eventually(lambda: len(ended) == len(begun) and not running())
+    monkeypatch.undo()
+    assert api.get("/v1/experiments/test/report").status_code == 200
+    assert (len(ended), running()) == (len(begun), 0)

@@ -62,6 +62,31 @@ def test_import_export_and_the_operators_commands(run, tmp_path):
     assert (state, count, name) == ("quiet", "2", "paris")
 
 
+def test_runs_are_listed_and_deleted_only_after_a_yes(run):
+    odd = "b' OR 1 --\x1b[2J"
+    data = lines(range(3), run="a") + lines(range(3, 5), run=odd, outcome="reset") + line(5)
+    run("import", "-", input=data + b"\n" + lines(range(3), experiment="other", run="a"))
+
+    def runs(experiment="test"):
+        listed = json.loads(run("runs", experiment, "--format=json").stdout)
+        return [(each["run"], each["records"], each["failures"]) for each in listed]
+
+    assert runs() == [("a", 3, 0), (odd, 2, 2), (None, 1, 0)]
+    assert "\\x1b[2J" in run("runs", "test").stdout
+    for answer in ("n\n", ""):
+        declined = run("delete", "test", input=answer)
+        assert (declined.exit_code, "its 6 records" in declined.stderr) == (1, True)
+    for unknown in (["absent"], ["test", "--run=c"], ["test", "--run="]):
+        assert run("delete", *unknown, "--yes").exit_code == 2
+    assert run("delete", "test", "--run", odd, input="y\n").exit_code == 0
+    assert (
+        run("delete", "test", "--run=a", "--yes").stdout == "deleted the run a of test: 3 records\n"
+    )
+    assert runs() == [(None, 1, 0)]
+    assert run("delete", "test", "--yes").stdout == "deleted test: 1 record\n"
+    assert (run("runs", "test").exit_code, runs("other")) == (2, [("a", 3, 0)])
+
+
 def test_a_command_finds_the_server_without_a_word_from_the_engine(tmp_path):
     with Service("serve", "--port", 0, "--store", tmp_path):
         eventually((tmp_path / SERVER_URL_FILE).exists)

@@ -1,18 +1,20 @@
 import json
 import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 from prometheus_client import REGISTRY
 
 from pqmeter.backend_local import LocalBackend
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_ingest.kafka.consumer import Worker
+from pqmeter_ingest.kafka.lag import STALL_S, LagMeter, MissingTopicError, Position, Stall
+from pqmeter_ingest.kafka.settings import consumer_settings
 from pqmeter_ingest.kafka.subscription import ConsumerError, Subscription
-from pqmeter_ingest.kafka.topic import PARTITIONS
+from pqmeter_ingest.kafka.topic import PARTITIONS, ensure_topic
 from pqmeter_store.dead_letters import count_dead_letters, latest_dead_letters
 from pqmeter_store.store import Store, open_store
 from tests.fleet.services import eventually, produce
@@ -20,8 +22,8 @@ from tests.ingest.lines import line, stored
 
 
 @contextmanager
-def consuming(store, broker, topic, group=None):
-    worker = Worker(store, Subscription(broker.address, topic, group or topic))
+def consuming(store, broker, topic, group=None, properties=None):
+    worker = Worker(store, Subscription(broker.address, topic, group or topic, properties or {}))
     thread = threading.Thread(target=worker.run)
     thread.start()
     try:
@@ -90,7 +92,7 @@ def test_a_missing_topic_is_created_and_takes_a_clock_that_is_years_off(store, b
     assert "clock" in latest_dead_letters(store.engine, limit=9)[0].reason
 
 
-def test_nothing_is_committed_while_the_store_is_down(clickhouse, broker, topic):
+def test_nothing_is_committed_while_the_store_is_down(clickhouse, server_url, broker, topic):
     def failures():
         return REGISTRY.get_sample_value("pqmeter_store_failures_total")
 
@@ -98,8 +100,8 @@ def test_nothing_is_committed_while_the_store_is_down(clickhouse, broker, topic)
         return REGISTRY.get_sample_value("pqmeter_consumer_lag_records")
 
     produce(broker, topic, map(line, range(50)))
-    with open_store(clickhouse.url) as store:
-        clickhouse.is_down = True
+    with open_store(server_url) as store:
+        clickhouse.kill()
         with consuming(store, broker, topic):
             eventually(lambda: lag() == 50)
         assert committed(broker, topic) == 0
@@ -108,7 +110,7 @@ def test_nothing_is_committed_while_the_store_is_down(clickhouse, broker, topic)
             earlier = failures()
             eventually(lambda: failures() > earlier)
             produce(broker, topic, map(line, range(50, 80)))
-            clickhouse.is_down = False
+            clickhouse.start()
             eventually(lambda: committed(broker, topic) == 80 and lag() == 0)
         assert stored(store).height == 80
 
@@ -138,3 +140,67 @@ def test_a_message_may_end_in_a_newline_or_span_lines(store, broker, topic):
 def test_a_wrong_setting_is_named(store):
     with pytest.raises(ConsumerError, match=r"sasl\.usrname"):
         Worker(store, Subscription("127.0.0.1:1", properties={"sasl.usrname": "me"}))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "group.protocol=consumer",
+        "message.max.bytes=100000000",
+        "receive.message.max.bytes=2000000",
+        "max.poll.interval.ms=6000",
+        "reconnect.backoff.ms=5000",
+    ],
+)
+def test_no_default_of_ours_clashes_with_a_users_setting(setting):
+    name, value = setting.split("=")
+    settings = consumer_settings(Subscription("127.0.0.1:1", properties={name: value}))
+    Consumer(settings | {"log_level": 0}).close()
+    assert settings[name] == value
+
+
+def test_records_and_lag_come_through_the_newer_group_protocol(store, broker, topic):
+    produce(broker, topic, map(line, range(5)))
+    properties = {"group.protocol": "consumer", "message.max.bytes": "100000000"}
+    with consuming(store, broker, topic, properties=properties):
+        eventually(lambda: committed(broker, topic) == 5)
+        eventually(lambda: REGISTRY.get_sample_value("pqmeter_consumer_lag_records") == 0)
+    assert stored(store).height == 5
+
+
+def test_the_lag_meter_creates_no_topic(broker, topic):
+    with closing(LagMeter(Subscription(broker.address, topic))) as meter:
+        with pytest.raises(MissingTopicError):
+            eventually(meter.measure)
+        admin = AdminClient({"bootstrap.servers": broker.address})
+        assert topic not in admin.list_topics(timeout=30).topics
+
+
+def test_a_topic_that_was_created_unfit_gets_warnings(broker, topic, caplog):
+    admin = AdminClient({"bootstrap.servers": broker.address})
+    unfit = NewTopic(topic, 1, config={"message.timestamp.type": "CreateTime"})
+    admin.create_topics([unfit])[topic].result()
+    eventually(lambda: ensure_topic(Subscription(broker.address, topic)) and caplog.text)
+    assert "has one partition" in caplog.text
+    assert "message.timestamp.type=CreateTime" in caplog.text
+
+
+def test_a_worker_whose_lag_meter_breaks_ends(store, broker, topic, monkeypatch):
+    monkeypatch.setattr(LagMeter, "measure", lambda self: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        Worker(store, Subscription(broker.address, topic, topic)).run()
+
+
+@pytest.mark.parametrize(
+    ("later", "is_stalled"),
+    [
+        ([Position(5, 20)], True),
+        ([Position(6, 20)], False),
+        ([Position(5, 10)], False),
+        ([None, Position(5, 20)], False),
+    ],
+)
+def test_only_a_group_that_commits_nothing_while_messages_arrive_has_stalled(later, is_stalled):
+    stall = Stall()
+    assert not stall.is_shown(Position(5, 10), now_s=0)
+    assert [stall.is_shown(each, now_s=STALL_S) for each in later][-1] == is_stalled

@@ -15,8 +15,8 @@ from pqmeter.backend_local import LocalBackend
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_deploy.kafka import free_port
 from pqmeter_ingest.intake import store_lines
-from pqmeter_store.store import Store
-from tests.fleet.services import Service, eventually, get
+from pqmeter_store.store import open_store
+from tests.fleet.services import Service, eventually, get, metric
 from tests.ingest.lines import line, lines, stored
 
 BATCH = 50
@@ -115,31 +115,28 @@ def test_killing_the_api_its_consumer_and_the_broker_loses_and_repeats_nothing(
         assert api.stop() == 0
 
 
-def test_workers_that_come_and_go_share_a_server_without_loss(
-    broker, topic, clickhouse, quick_group
+def test_two_workers_lose_nothing_when_one_of_them_and_then_clickhouse_are_killed(
+    broker, topic, clickhouse, server_url, quick_group
 ):
-    rng, store = random.Random(5), Store(clickhouse.engine)
-    ports = free_port(), free_port()
-    flags = ["--store", clickhouse.url, "--kafka", f"{broker.address}/{topic}", *quick_group]
+    rng, ports = random.Random(5), (free_port(), free_port())
+    flags = ["--store", server_url, "--kafka", f"{broker.address}/{topic}", *quick_group]
     first, second = (Service("ingest", *flags, "--metrics-port", port) for port in ports)
 
     def await_work(port):
-        def has_stored():
-            with suppress(httpx.HTTPError):
-                metrics = httpx.get(f"http://127.0.0.1:{port}/metrics").text
-                return "pqmeter_records_stored_total 0.0" not in metrics
-
-        eventually(has_stored)
+        before = metric(port, "pqmeter_records_stored_total") or 0
+        eventually(lambda: (metric(port, "pqmeter_records_stored_total") or 0) > before)
         time.sleep(rng.uniform(0, 1))
 
-    with first, second:
+    with open_store(server_url) as store, first, second:
+        eventually(lambda: metric(ports[0], "pqmeter_consumer_lag_records") == 0)
         with producing(broker, topic) as sent:
             await_work(ports[0])
             await_work(ports[1])
-            first.kill()
-            first.start()
-            await_work(ports[0])
             second.kill()
+            clickhouse.kill()
+            eventually(lambda: metric(ports[0], "pqmeter_store_failures_total"))
+            clickhouse.start()
+            await_work(ports[0])
         eventually(lambda: stored(store).height >= len(sent))
         assert first.stop() == 0
-    assert stored(store)["uuid"].to_list() == ids(sent)
+        assert stored(store)["uuid"].to_list() == ids(sent)

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -11,34 +13,32 @@ from pqmeter_lab.simulated_fleet import Fleet
 from pqmeter_store.engine import StoreError
 from pqmeter_store.pages import record_pages
 from pqmeter_store.server import PASSWORD_VARIABLE
-from pqmeter_store.store import Store, open_store
+from pqmeter_store.store import Store, open_engine, open_store
+from tests.fleet.clickhouse import PASSWORD
 from tests.ingest.lines import line, lines, stored
 
 
-def test_a_report_is_the_same_on_both_engines(clickhouse):
+def test_a_report_is_the_same_on_both_engines(server_url, store):
     fleet = Fleet(connections=6000, clients=100)
     options = ReportOptions(by=("ip_version",), where=("resumed=false",))
-    with open_store(clickhouse.url) as server:
+    with open_store(server_url) as server:
         for records in fleet.batches():
             server.insert(records)
-        embedded = Store(clickhouse.engine)
-        for records in fleet.batches():
-            embedded.insert(records.with_columns(experiment=pl.lit("embedded")))
+            store.insert(records)
         rows, same_rows = (
-            pl.concat(record_pages(store.engine, name)).drop("experiment")
-            for store, name in ((server, fleet.experiment), (embedded, "embedded"))
+            pl.concat(record_pages(each.engine, fleet.experiment)) for each in (server, store)
         )
         assert rows.equals(same_rows)
         report = LocalBackend(server).report(fleet.experiment, options)
-        assert report.segments[0].comparisons[0].differences[0].value is not None
-        assert report == LocalBackend(embedded).report(fleet.experiment, options)
+    assert report.segments[0].comparisons[0].differences[0].value is not None
+    assert report == LocalBackend(store).report(fleet.experiment, options)
 
 
-def test_imports_dead_letters_and_vantages_work_on_a_server(clickhouse, tmp_path):
+def test_imports_dead_letters_and_vantages_work_on_a_server(server_url, tmp_path):
     (path := tmp_path / "records").write_bytes(
         lines(range(3), vantage="v") + line(3, experiment="other") + b"\n\xff\\\n"
     )
-    with open_store(clickhouse.url) as store:
+    with open_store(server_url) as store:
         backend = LocalBackend(store)
         backend.import_file(path, ImportOptions(), source="f", progress=lambda *_: None)
         assert [(each.name, each.records) for each in backend.experiments()] == [
@@ -51,28 +51,18 @@ def test_imports_dead_letters_and_vantages_work_on_a_server(clickhouse, tmp_path
         ]
 
 
-def test_an_import_is_copied_where_parts_cannot_be_linked_as_on_a_cluster(store, tmp_path):
-    store.engine.execute("RENAME TABLE records TO plain")
-    store.engine.execute(
-        "CREATE TABLE records AS plain ENGINE = CoalescingMergeTree ORDER BY (experiment, id)"
-    )
-    (path := tmp_path / "records").write_bytes(lines(range(3)))
-    LocalBackend(store).import_file(path, ImportOptions(), source="f", progress=lambda *_: None)
-    assert stored(store).height == 3
+def test_a_parameter_stays_text_on_a_server(server_url):
+    with closing(open_engine(server_url)) as engine:
+        for text in ("a'b\\n\t\n\r`%s{x:String}é", "\\N", "é" * 5000):
+            assert engine.query("SELECT {text:String}", {"text": text}).item() == text
+            assert engine.query("SELECT 7 % 4", {"unused": text}).item() == 3
 
 
-@pytest.mark.parametrize("text", ["a'b\\n\t\n\r`%s{x:String}é", "\\N", "é" * 5000], ids=range(3))
-def test_a_parameter_stays_text_on_a_server(clickhouse, text):
-    with open_store(clickhouse.url) as store:
-        assert store.engine.query("SELECT {text:String}", {"text": text}).item() == text
-        assert store.engine.query("SELECT 7 % 4", {"unused": text}).item() == 3
-
-
-def test_the_password_may_come_from_the_environment(clickhouse, monkeypatch):
-    url = "http://tester@" + clickhouse.url.partition("@")[2]
+def test_the_password_may_come_from_the_environment(server_url, monkeypatch):
+    url = "http://tester@" + server_url.partition("@")[2]
     with pytest.raises(StoreError, match="Authentication failed"):
         open_store(url)
-    monkeypatch.setenv(PASSWORD_VARIABLE, clickhouse.PASSWORD)
+    monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
     with open_store(url) as store:
         assert stored(store).is_empty()
 
@@ -84,36 +74,42 @@ def test_a_store_that_cannot_be_reached_does_not_show_its_password(url):
     assert "secret" not in str(raised.value)
 
 
+@pytest.fixture
+def engine(server_url):
+    with closing(open_engine(server_url)) as opened:
+        yield opened
+
+
 def migrate(url, *flags):
     return CliRunner().invoke(main, ["migrate", "--store", url, *flags])
 
 
-def test_migrations_run_twice_and_refuse_a_newer_store(clickhouse):
-    assert "applied 0001_records" in migrate(clickhouse.url).output
-    assert migrate(clickhouse.url).output == "the store is up to date\nrecords are kept for ever\n"
-    clickhouse.engine.execute("TRUNCATE TABLE migrations")  # as after a crash before the entry
-    assert migrate(clickhouse.url).exit_code == 0
-    clickhouse.engine.execute("INSERT INTO migrations VALUES ('9999_future')")
-    refused = migrate(clickhouse.url)
+def test_migrations_run_twice_and_refuse_a_newer_store(server_url, engine):
+    assert "applied 0001_records" in migrate(server_url).output
+    assert migrate(server_url).output == "the store is up to date\nrecords are kept for ever\n"
+    engine.execute("TRUNCATE TABLE migrations")  # as after a crash before the entry
+    assert migrate(server_url).exit_code == 0
+    engine.execute("INSERT INTO migrations VALUES ('9999_future')")
+    refused = migrate(server_url)
     assert (refused.exit_code, "newer than this program" in refused.output) == (1, True)
 
 
-def test_retention_deletes_by_arrival_and_can_be_turned_off(clickhouse):
+def test_retention_deletes_by_arrival_and_can_be_turned_off(server_url, engine):
     def arrive(arm, days_ago):
-        clickhouse.engine.execute(
+        engine.execute(
             "INSERT INTO records (id, experiment, arm, ts, stored_at) SELECT generateUUIDv4(), "
             f"'test', '{arm}', toDateTime(0), now() - INTERVAL {days_ago} DAY"
         )
 
     def arms():
-        clickhouse.engine.execute("OPTIMIZE TABLE records FINAL")
-        return set(stored(Store(clickhouse.engine), "arm")["arm"])
+        engine.execute("OPTIMIZE TABLE records FINAL")
+        return set(stored(Store(engine), "arm")["arm"])
 
-    assert "kept for 30 days" in migrate(clickhouse.url, "--retention-days=30").output
-    assert "kept for 30 days" in migrate(clickhouse.url).output
+    assert "kept for 30 days" in migrate(server_url, "--retention-days=30").output
+    assert "kept for 30 days" in migrate(server_url).output
     arrive("old", 31)
     arrive("new", 29)
     assert arms() == {"new"}
-    assert "kept for ever" in migrate(clickhouse.url, "--retention-days=0").output
+    assert "kept for ever" in migrate(server_url, "--retention-days=0").output
     arrive("ancient", 999)
     assert arms() == {"new", "ancient"}

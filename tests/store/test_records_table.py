@@ -4,7 +4,21 @@ import polars as pl
 import pytest
 
 from pqmeter_store.record import FIELDS
+from pqmeter_store.store import open_store
 from tests.records import batch
+
+
+@pytest.fixture(scope="module", params=["embedded", "server"])
+def store(request, tmp_path_factory, clickhouse_nodes):
+    is_embedded = request.param == "embedded"
+    place = tmp_path_factory.mktemp("store") if is_embedded else clickhouse_nodes[0].new_database()
+    with open_store(place) as opened:
+        yield opened
+
+
+@pytest.fixture(autouse=True)
+def emptied(store):
+    store.engine.execute("TRUNCATE TABLE records")
 
 
 def test_the_table_has_the_fields_of_the_record(store):
