@@ -134,9 +134,7 @@ def against_scipy(directory: Path) -> str:
 
 def main(folder: Path, sizes: list[int]) -> None:
     print(f"Simulated records over ten days, 100 a client, on {os.cpu_count()} cores.\n")
-    print(
-        "| Rows | Plain query, s | By OS, s | Ratio | Peak MB | One hour, s | At most 2M, s | Hold |"
-    )
+    print("| Rows | Plain, s | By OS, s | Ratio | Peak MB | One hour, s | At most 2M, s | Hold |")
     print("| ---: |" + " ---: |" * 7)
     for rows in sizes:
         store = folder / str(rows)
@@ -151,9 +149,8 @@ def main(folder: Path, sizes: list[int]) -> None:
             f"| {hour:.1f} | {quick:.1f} | {intervals_that_hold(sampled, exact)} |",
             flush=True,
         )
-    print(
-        f"\nPublishing {sizes[0]:,} records: {in_own_process(publish, folder / str(sizes[0])):.1f} s."
-    )
+    seconds = in_own_process(publish, folder / str(sizes[0]))
+    print(f"\nPublishing {sizes[0]:,} records: {seconds:.1f} s.")
     with tempfile.TemporaryDirectory() as small:
         each = in_own_process(publish_small_ones, Path(small))
     print(f"Publishing {SMALL_EXPERIMENTS} experiments of 200 records: {each:.2f} s of CPU each.")

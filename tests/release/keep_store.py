@@ -32,6 +32,15 @@ FIGURES = {
 }
 
 
+def intervals(report):
+    found = []
+    for segment in report.segments:
+        found += [each.bootstrap for arm in segment.arms for each in arm.percentiles]
+        for comparison in segment.comparisons:
+            found += [*comparison.differences, comparison.failure_difference]
+    return [[each.low, each.high] for each in found]
+
+
 def _anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -49,5 +58,7 @@ if __name__ == "__main__":
         figures = [each.model_dump(mode="json", include=FIGURES) for each in report.segments]
         (folder / "figures.json").write_text(json.dumps(figures))
         archive = Path(__file__).parent / "stores" / f"{version('pqmeter')}.tar.gz"
+        kept = archive.with_name(f"{version('pqmeter')}-intervals.json")
+        kept.write_text(f"{json.dumps(intervals(report))}\n")
         with tarfile.open(archive, "x:gz") as packed:
             packed.add(folder, ".", filter=_anonymous)

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from pqmeter_analysis.wording.findings import FINDINGS
+from pqmeter_analysis.wording.reasons import REASONS
 from pqmeter_store.record import FIELDS, OUTCOMES
 from tests.release.surface import ROOT
 
@@ -21,6 +23,13 @@ def first_cells(page, heading):
 def test_the_manual_lists_every_field_and_outcome():
     assert first_cells("docs/record.md", "Fields") == {field.name for field in FIELDS}
     assert first_cells("docs/probe.md", "Outcomes") == set(OUTCOMES)
+
+
+def test_the_manual_lists_every_code():
+    page = (ROOT / "docs/report.md").read_text()
+    verdicts = page.split("## Codes of verdicts")[1].split("\n## ")[0]
+    assert REASONS.keys() <= set(re.findall(r"`(\w+)`", verdicts))
+    assert FINDINGS.keys() == first_cells("docs/report.md", "Codes of warnings")
 
 
 def anchors(page):

@@ -256,3 +256,11 @@ def test_an_alert_that_only_the_error_names_shows_that_the_group_is_not_offered(
     refused = timings("B", np.full(50, np.inf), outcome="alert", error=error)
     report = report_on(timings("A", lognormal(1, 50)), refused)
     assert report.answer[0].startswith("Undecided. The target does not offer this group")
+
+
+def test_the_samples_get_every_column_of_the_records(shared_store):
+    def columns(table):
+        described = shared_store.engine.query(f"DESCRIBE {table}")
+        return set(described.filter(pl.col("default_type") != "MATERIALIZED")["name"])
+
+    assert columns("samples") == columns("sampling") == columns("records")
