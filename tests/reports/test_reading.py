@@ -45,7 +45,8 @@ def values(report):
 def small_pages(monkeypatch):
     """Makes some thousands of rows take the way of many millions."""
     monkeypatch.setattr(rows, "PAGE_ROWS", 12_000)
-    monkeypatch.setattr(rows, "_LEAST_LOOK", 9000)
+    monkeypatch.setattr(rows, "_LEAST_LOOK", 7000)
+    monkeypatch.setattr(rows, "_MOST_LOOK", 7000)
     monkeypatch.setattr(rows, "_DRAWS_AT_ONCE", 9000)
     monkeypatch.setattr(contents, "_WORTH_THE_SAMPLES", 0)
 

@@ -21,6 +21,7 @@ from pqmeter_analysis.statistics.percentile import count_needed
 BEST_FIRST: tuple[Decision, ...] = ("within_budget", "undecided", "over_budget")
 
 _MOST_GROWTH = 1000
+_ENOUGH_TO_ADVISE = 20  # With fewer connections, the failures so far predict nothing.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,8 +162,8 @@ def _check_failures(pair: Pair, terms: Terms) -> _Result:
         allowed=allowed,
         decision=_decide((low, high), allowed),
     )
-    if check.decision != "undecided":
-        return _Result(check)
+    if check.decision != "undecided" or pair.rows < _ENOUGH_TO_ADVISE:
+        return _Result(check, rows_needed=connections_needed(terms.budget))
     small, large = 1.0, float(_MOST_GROWTH) if decides(_MOST_GROWTH) else math.inf
     while math.inf > large > 1.05 * small:
         middle = math.sqrt(small * large)

@@ -249,7 +249,7 @@ class Method(Frozen):
     last: datetime | None
     setting: dict[str, Values] = Field(
         description="The values of `vantage` and `target`, and of `lab_link` and `lab_chain`. "
-        "Above a million records, those that a sample holds."
+        "Above 250,000 records, those that a sample holds."
     )
 
 

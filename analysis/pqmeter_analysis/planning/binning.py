@@ -10,11 +10,12 @@ from pqmeter_analysis.statistics.arrays import Floats, Integers
 from pqmeter_analysis.statistics.crossover import pooled_thresholds
 from pqmeter_analysis.statistics.distribution import Distribution
 from pqmeter_analysis.statistics.thresholds import thresholds_for
-from pqmeter_analysis.summaries.tally import Bins
+from pqmeter_analysis.summaries.tally import OUTCOME_BINS, Bins
 
 # A cell 0.1% wide can swallow a whole arm, as when 0.1 ms rides on a 200 ms round trip. So there
 # are also edges at this many evenly spaced ranks.
 _FITTED_EDGES = 2048
+_FEW = 10  # So few connections get no interval for any percentile.
 
 
 def sketch(durations: Integers, weight: Floats) -> Distribution:
@@ -33,7 +34,12 @@ def fit_bins(
     arms: Mapping[int, Distribution], study: Study, *, with_crossovers: bool
 ) -> tuple[dict[int, Bins], dict[int, Floats]]:
     """Each arm's bins, and the thresholds that it shares with the baseline to find crossovers."""
-    thresholds = {arm: thresholds_for(each, study.percentiles) for arm, each in arms.items()}
+    thresholds = {
+        arm: thresholds_for(each, study.percentiles)
+        if each.count >= _FEW or not study.exact
+        else OUTCOME_BINS.thresholds
+        for arm, each in arms.items()
+    }
     shared = {}
     if with_crossovers and study.baseline in arms:
         for arm in arms.keys() - {study.baseline}:

@@ -90,7 +90,7 @@ def find_suspects(
             part=plan_part(
                 rows,
                 study,
-                Selector(each.field, each.key, own_period, with_failures),
+                Selector(each.field, each.key, own_period, with_failures, values.get(each.field)),
                 inherited=inherited,
                 of_a_population=whole.units.kind == "clients",
             ),

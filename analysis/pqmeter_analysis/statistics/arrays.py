@@ -43,6 +43,8 @@ def numbered(values: Integers) -> tuple[Integers, Integers]:
     if len(values) < 2000:
         return np.unique(values, return_inverse=True)
     least, most = int(values.min()), int(values.max())
+    if least == most:
+        return values[:1], np.zeros(len(values), dtype=np.intp)
     if most - least < 2**16:
         offsets = (values - values.dtype.type(least)).astype(np.intp)
         is_used = np.bincount(offsets) > 0

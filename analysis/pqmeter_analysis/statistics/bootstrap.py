@@ -154,12 +154,17 @@ def limits(draws: Floats, *, estimate: float, units: float) -> tuple[float, floa
     """
     if units < 2:
         return -math.inf, math.inf
-    outside = int(float(ndtr(-critical_value(TAIL, units=units))) * len(draws))
+    outside = int(_expanded_tail(units) * len(draws))
     known = np.sort(draws[~np.isnan(draws)])
     outside -= len(draws) - len(known)
     if outside < 0:
         return -math.inf, math.inf
     return float(np.fmin(known[outside], estimate)), float(np.fmax(known[-1 - outside], estimate))
+
+
+@lru_cache(maxsize=256)
+def _expanded_tail(units: float) -> float:
+    return float(ndtr(-critical_value(TAIL, units=units)))
 
 
 def _normalised(cumulative: Floats) -> Floats:

@@ -33,6 +33,9 @@ class Estimates:
     effective_rows: float
     _draws: dict[tuple[float, float], Floats] = field(default_factory=dict, init=False)
 
+    def __post_init__(self) -> None:
+        self.distribution.percentiles(self.ps)  # Together they are quicker than one by one.
+
     @cached_property
     def replicates(self) -> Replicates:
         return self.resample()

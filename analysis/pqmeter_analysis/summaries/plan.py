@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pqmeter_analysis.model.report import Values
-from pqmeter_analysis.model.terms import PERIOD
+from pqmeter_analysis.model.terms import PERIOD, PLACE_FIELDS
 from pqmeter_analysis.statistics.arrays import Floats
 from pqmeter_analysis.summaries.contents import SegmentKey
 from pqmeter_analysis.summaries.strata import Strata, columns_of
@@ -24,6 +24,7 @@ class Selector:
     key: int
     period_us: int = 0
     with_failures: bool = True
+    value: str | int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,6 +152,16 @@ class Plan:
     def matchings(self) -> list[Matching]:
         parts = (part for each in self.segments.values() for part in each.parts())
         return [own.matching for part in parts for own in part.likeness.values() if own.matching]
+
+    @property
+    def wanted(self) -> dict[str, dict[int, str | int | None]]:
+        """For the fields of which summing needs only a few values: those values, by their keys."""
+        matched = {name for each in self.matchings for name in each.successes.fields}
+        found: dict[str, dict[int, str | int | None]] = {}
+        for part in (part for each in self.segments.values() for part in each.parts()):
+            if (own := part.selector) and own.field in PLACE_FIELDS and own.field not in matched:
+                found.setdefault(own.field, {})[own.key] = own.value
+        return found
 
     @property
     def columns(self) -> set[str]:

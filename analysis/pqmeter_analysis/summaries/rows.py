@@ -1,7 +1,7 @@
 """Some connections, as arrays in the order of their durations."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -37,6 +37,9 @@ class Coded:
     examples: Integers
 
     def take(self, places: Integers | slice) -> "Coded":
+        if len(self.keys) == 1:
+            count = len(self.codes[places] if isinstance(places, slice) else places)
+            return replace(self, codes=self.codes[:count])
         codes = self.codes[places]
         if len(self.keys) <= len(codes):
             return Coded(codes, self.keys, self.is_null, self.examples)
@@ -65,12 +68,22 @@ class Rows:
         self._count = count
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> Self:
+    def of(cls, frame: pl.DataFrame, listed: Mapping[str, Iterable[int]] | None = None) -> Self:
+        """A field in `listed` comes as a place among those keys, from 1, or as 0 for any other."""
         order = stable_order(frame["duration_ns"].to_numpy())
+
+        def coded(name: str) -> Coded:
+            if name not in (listed or {}):
+                return _coded(frame, name)
+            keys = np.array([0, *(listed or {})[name]], dtype=np.uint64)
+            return Coded(
+                frame[name].to_numpy(), keys, keys == 0, np.zeros(len(keys), dtype=np.int64)
+            )
+
         return cls(
             frame,
             lambda name: frame[name].to_numpy()[order],
-            lambda name: _coded(frame, name).take(order),
+            lambda name: coded(name).take(order),
             frame.height,
         )
 
@@ -182,8 +195,9 @@ def _coded(frame: pl.DataFrame, field: str) -> Coded:
     if field in KEY_COLUMNS:
         keys, codes = numbered(column.to_numpy())
     else:
-        is_number = column.to_physical().dtype.is_integer() or column.dtype == pl.Boolean
-        numbers = column.to_physical().cast(pl.Int64).fill_null(-1) if is_number else column.hash()
+        numbers = column.hash() if column.dtype == pl.String else column.to_physical()
+        if numbers.has_nulls() or numbers.dtype == pl.Boolean:
+            numbers = numbers.cast(pl.Int64).fill_null(-1)
         keys, codes = numbered(numbers.to_numpy())
     examples = np.empty(len(keys), dtype=np.int64)
     examples[codes] = np.arange(len(codes))

@@ -24,7 +24,7 @@ def _prefixed(prefix: str, values: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 def _arms(segment: Segment) -> Rows:
     for arm in segment.arms:
         yield {
-            **dict(arm),
+            **vars(arm),
             **{f"{name}_bytes": value for name, value in arm.bytes.items()},
             **arm.kem,
             "resampling": segment.resampling,
@@ -34,19 +34,19 @@ def _arms(segment: Segment) -> Rows:
 def _percentiles(segment: Segment) -> Rows:
     for arm in segment.arms:
         for each in arm.percentiles:
-            intervals = dict(each.bootstrap) | _prefixed("maritz_jarrett", each.maritz_jarrett)
-            yield {"arm": arm.arm, **dict(each), **intervals}
+            intervals = vars(each.bootstrap) | _prefixed("maritz_jarrett", each.maritz_jarrett)
+            yield {"arm": arm.arm, **vars(each), **intervals}
 
 
 def _of_arms(part: str) -> Callable[[Segment], Rows]:
     return lambda segment: (
-        {"arm": arm.arm, **dict(each)} for arm in segment.arms for each in getattr(arm, part)
+        {"arm": arm.arm, **vars(each)} for arm in segment.arms for each in getattr(arm, part)
     )
 
 
 def _of_comparisons(part: str) -> Callable[[Segment], Rows]:
     return lambda segment: (
-        {"arm": comparison.arm, "baseline": comparison.baseline, **dict(each)}
+        {"arm": comparison.arm, "baseline": comparison.baseline, **vars(each)}
         for comparison in segment.comparisons
         for each in getattr(comparison, part)
     )
@@ -54,7 +54,7 @@ def _of_comparisons(part: str) -> Callable[[Segment], Rows]:
 
 def _of_clients(part: str) -> Callable[[Segment], Rows]:
     return lambda segment: (
-        {"arm": comparison.arm, "baseline": comparison.baseline, **dict(each)}
+        {"arm": comparison.arm, "baseline": comparison.baseline, **vars(each)}
         for comparison in segment.comparisons
         for each in getattr(comparison.per_client, part, ())
     )
@@ -65,35 +65,35 @@ def _paths(segment: Segment) -> Rows:
         for path in comparison.paths:
             for each in path.differences:
                 named = {"path": full_path_name(path), "decision": path.verdict.decision}
-                yield {**dict(comparison), **dict(path), **named, **dict(each)}
+                yield {**vars(comparison), **vars(path), **named, **vars(each)}
 
 
 def _checks(segment: Segment) -> Rows:
     for comparison in segment.comparisons:
         for each in comparison.verdict.checks:
             named = {"arm": comparison.arm, "baseline": comparison.baseline}
-            yield {**dict(each), **named, "baseline_value": each.baseline}
+            yield {**vars(each), **named, "baseline_value": each.baseline}
 
 
 def _hotspots(segment: Segment) -> Rows:
     for comparison in segment.comparisons:
         for position, hotspot in enumerate(comparison.hotspots, 1):
-            named = {**dict(hotspot), "field_value": hotspot.value, "position": position}
-            yield from ({**dict(comparison), **named, **dict(each)} for each in hotspot.differences)
+            named = {**vars(hotspot), "field_value": hotspot.value, "position": position}
+            yield from ({**vars(comparison), **named, **vars(each)} for each in hotspot.differences)
 
 
 def _matching(segment: Segment) -> Rows:
     for comparison in segment.comparisons:
         if matched := comparison.matched:
-            named = {**dict(comparison), "fields": ",".join(matched.fields), "share": matched.share}
-            yield from ({**named, **dict(each)} for each in matched.unmatched_differences)
+            named = {**vars(comparison), "fields": ",".join(matched.fields), "share": matched.share}
+            yield from ({**named, **vars(each)} for each in matched.unmatched_differences)
 
 
 def _verdicts(segment: Segment) -> Rows:
     for comparison in segment.comparisons:
         yield {
-            **dict(comparison),
-            **dict(comparison.verdict),
+            **vars(comparison),
+            **vars(comparison.verdict),
             "failure_difference": comparison.failure_difference.value,
             "failure_difference_low": comparison.failure_difference.low,
             "failure_difference_high": comparison.failure_difference.high,
@@ -177,8 +177,8 @@ def frame(report: Report, name: str) -> pl.DataFrame:
     """One of TABLES. Each begins with `experiment`, `simulated` and `segment`."""
     rows_of, columns = TABLES[name]
     rows = [
-        (report.experiment, report.simulated, segment_name(segment), *map(row.get, columns))
-        for segment in report.segments
+        (report.experiment, report.simulated, named, *map(row.get, columns))
+        for named, segment in zip(map(segment_name, report.segments), report.segments, strict=True)
         for row in rows_of(segment)
     ]
     schema = {"experiment": pl.String(), "simulated": pl.Boolean(), "segment": pl.String()}

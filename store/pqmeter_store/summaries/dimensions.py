@@ -1,12 +1,13 @@
 """Fields and labels as a user names them in --by, --where and --match."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pqmeter_analysis.model.errors import ReportError, listing
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.record import FIELD_BY_NAME, LATER_FIELDS, MAX_COUNT, Kind
-from pqmeter_store.summaries.sql import text
+from pqmeter_store.summaries.sql import numbers, text
 
 _FLAGS = {"true": 1, "1": 1, "yes": 1, "false": 0, "0": 0, "no": 0}
 
@@ -25,6 +26,17 @@ class Dimension:
         if self.kind == "text":
             return f"ifNull(cityHash64({self.value}), 0)"
         return f"ifNull(toUInt64({self.value}) + 1, 0)"
+
+    def place_among(self, values: Sequence[str | int | None]) -> str:
+        """A value's place in the list, from 1, or else 0."""
+
+        def code(value: str | int | None) -> str:
+            if isinstance(value, str):
+                return f"cityHash64({text(value)})"
+            return f"toUInt64({0 if value is None else value + 1})"
+
+        places = numbers(range(1, len(values) + 1), "Int32")
+        return f"transform({self.code}, [{', '.join(map(code, values))}], {places}, toInt32(0))"
 
     def equals(self, wanted: str) -> str:
         """A condition that is never NULL. The text `null` also matches a missing value."""

@@ -164,12 +164,12 @@ def _sum_pages(
 ) -> tuple[dict[Stage, StratumCounts], Tallies]:
     """Like-for-like weights need each stratum's size first, and so one more reading."""
     conditions = [] if everything is not None else reader.page_conditions()
-    names = plan.columns
+    names, wanted = plan.columns, plan.wanted
 
     def each_page(work: Callable[[Rows], _Sum]) -> Iterable[_Sum]:
         if everything is not None:
             return [work(everything)]
-        return pool.map(lambda condition: work(reader.page(names, condition)), conditions)
+        return pool.map(lambda condition: work(reader.page(names, wanted, condition)), conditions)
 
     strata: dict[Stage, StratumCounts] = {}
     if plan.matchings:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import polars as pl
@@ -13,18 +14,22 @@ from pqmeter_analysis.summaries.contents import SegmentKey
 from pqmeter_analysis.summaries.counts import Counts, ending_of, implied_group
 from pqmeter_analysis.summaries.rows import Rows
 from pqmeter_store.engine import Engine
-from pqmeter_store.sampling import KEPT_LOTS, LOTS
+from pqmeter_store.sampling import KEPT_LOTS, LOTS, MANY_CLIENTS
 from pqmeter_store.summaries.contents import Counted
 from pqmeter_store.summaries.dimensions import Dimension, field_dimension
 from pqmeter_store.summaries.selection import TIME_US, WEIGHT, Selection
 from pqmeter_store.summaries.sql import lookup, nanoseconds, select, text
 from pqmeter_store.summaries.traits import trait
 
-PAGE_ROWS = 2**20 - 1
-"""A first look holds all connections up to this many. `stable_order` is quickest within it."""
+Wanted = Mapping[str, Mapping[int, str | int | None]]
 
-_LEAST_LOOK = 300_000
+PAGE_ROWS = 2**20 - 1
+"""`stable_order` is quickest up to this many."""
+
+_LEAST_LOOK = 125_000
+_MOST_LOOK = 2_000_000
 _LEAST_LOOK_AN_ARM = 1000
+_LOOK_A_PATH = 400
 _PAGE_FILL = 0.75
 _IDS_A_PAGE = 100
 _DRAWS_AT_ONCE = 16_000_000
@@ -55,11 +60,9 @@ class Reader:
 
     def first_look(self) -> Rows:
         """All the connections, or else a sample by id in which no arm of any segment is thin."""
-        columns, selection, condition = self._columns(), self.selection, "1"
-        if self.rows > PAGE_ROWS:
-            usual = self._lots_for(
-                min(max(self.rows // (LOTS // KEPT_LOTS), _LEAST_LOOK), PAGE_ROWS)
-            )
+        columns, selection, condition = dict(self._columns), self.selection, "1"
+        if self.rows > 2 * _LEAST_LOOK and self.rows > 2 * (wanted := self._look_rows()):
+            usual = self._lots_for(wanted)
             lots, most = self._lots_of_each_row(usual)
             selection, condition = self._for_lots(most), f"lot_by_id < {lots}"
             if most > usual:
@@ -85,9 +88,11 @@ class Reader:
             for first, end in ranges
         ]
 
-    def page(self, names: Collection[str], condition: str) -> Rows:
-        columns = {name: sql for name, sql in self._columns().items() if name in names}
-        return Rows.of(self._read(columns, f"{self.selection.kept} AND {condition}"))
+    def page(self, names: Collection[str], wanted: Wanted, condition: str) -> Rows:
+        columns = {name: sql for name, sql in self._columns.items() if name in names}
+        for name, values in wanted.items():
+            columns[name] = field_dimension(name).place_among(list(values.values()))
+        return Rows.of(self._read(columns, f"{self.selection.kept} AND {condition}"), wanted)
 
     def client_conditions(self) -> list[str]:
         """Sets of clients whose handshakes fit in memory together."""
@@ -125,6 +130,7 @@ class Reader:
         frame.columns = list(columns)
         return frame
 
+    @cached_property
     def _columns(self) -> dict[str, str]:
         selection, rtt = self.selection, nanoseconds("rtt_us")
         has_trips = (
@@ -141,13 +147,14 @@ class Reader:
             "bucket": f"toUInt8({_WHO} % {UNITS})",
             "lossless": f"toBool(NOT {selection.failed} AND {trait('lossy')} = 0)",
             "is_probe": "toBool(ifNull(client = vantage, 0))",
-            "unassigned": "toBool(labels['assigned'] = 'false')",
-            "smoothed_rtt": "toBool(labels['rtt'] = 'smoothed')",
             "fell_back": self._fell_back(),
             "round_trips": f"if({has_trips}, {nanoseconds('handshake_us')} / {rtt}, {ABSENT})",
             **{f"{name}_ns": _or_absent(f"{name}_us") for name in KEM_OPERATIONS},
             **({"weight": WEIGHT} if self.counted.is_weighted else {}),
         }
+        if selection.side == "server" or "imported" in self.counted.contents.origins:
+            columns["unassigned"] = "toBool(labels['assigned'] = 'false')"
+            columns["smoothed_rtt"] = "toBool(labels['rtt'] = 'smoothed')"
         if {"emulated", "relay"} & set(self.counted.contents.origins):
             columns |= {"lab_link": _LAB_LINK, "lab_chain": _LAB_CHAIN}
         if taken := [each.name for each in self.matched if each.name in (*columns, "weight")]:
@@ -166,6 +173,19 @@ class Reader:
             f"(arm = {text(a)} AND ifNull(negotiated_group = {text(n)}, 0))" for a, n in fallbacks
         )
         return f"toBool({' OR '.join(each) or 0})"
+
+    def _look_rows(self) -> int:
+        """A fleet of probes needs enough of each path, since any one of them can decide."""
+        rows = min(max(self.rows // (LOTS // KEPT_LOTS), _LEAST_LOOK), PAGE_ROWS)
+        lots = min(self._lots_for(_LEAST_LOOK), KEPT_LOTS)
+        some = f"{self._for_lots(lots).kept} AND lot_by_id < {lots}"
+        counts = select(
+            self.engine, f"SELECT uniqExact(client_key), uniqExact(path_key) FROM {some}"
+        )
+        clients, paths = counts.row(0)
+        if clients > MANY_CLIENTS:
+            return rows
+        return max(rows, min(int(paths) * _LOOK_A_PATH, _MOST_LOOK))
 
     def _lots_for(self, wanted: int, rows: int | None = None) -> int:
         """How many lots by id hold about so many of the rows."""
