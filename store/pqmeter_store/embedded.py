@@ -76,6 +76,12 @@ class EmbeddedEngine:
                 f"SELECT {', '.join(columns.values())} FROM Python(frame)"
             )
 
+    def warm_up(self) -> None:
+        """Has chDB load the libraries that it reads frames with, or the first insert would wait."""
+        frame = pl.DataFrame({"number": [1]})  # noqa: F841
+        with self._connection() as connection:
+            connection.query("SELECT number FROM Python(frame)")
+
     def close(self) -> None:
         with self._lock:
             while self._idle:

@@ -98,4 +98,4 @@ def test_superset_has_a_password_of_its_own_for_a_user_who_can_only_select(servi
         store.engine.query("SELECT formatQuery({sql:String})", {"sql": f"{each.text} TO u"}).item()
         for each in user.findall("grants/query")
     ]
-    assert [grant[:12] for grant in grants] == ["GRANT SELECT"] * 2
+    assert [grant[:12] for grant in grants] == ["GRANT SELECT"] * 3

@@ -189,6 +189,8 @@ def command(
             server.should_exit = True
 
         on_stop_signal(stop)
+        if isinstance(opened.engine, EmbeddedEngine):
+            opened.engine.warm_up()
         if sql_port and isinstance(opened.engine, EmbeddedEngine):
             sql_listener = extras.enter_context(_listen("127.0.0.1", sql_port, flags="--sql-port"))
             extras.enter_context(serving_sql(opened.engine, sql_listener, sql_password))
