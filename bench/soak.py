@@ -12,10 +12,9 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
@@ -25,7 +24,7 @@ from pqmeter_deploy.kafka import Broker, free_port
 from pqmeter_probes.programs import find_program, local_target
 from pqmeter_store.store import open_store
 from tests.fleet.clickhouse import servers
-from tests.fleet.services import Service, eventually, metric, serving
+from tests.fleet.services import Service, eventually, metric, repeating, serving
 from tests.ingest.lines import stored
 from tests.kafka_fixtures import read_topic
 
@@ -91,23 +90,10 @@ def relay_to(port: int, sent: set[str]) -> FastAPI:
     return app
 
 
-@contextmanager
-def watching_spools(folder: Path, sent: set[str]):
-    stopping = threading.Event()
-
-    def watch() -> None:
-        while not stopping.wait(0.1):
-            for segment in folder.glob("spool-*/*.jsonl"):
-                with suppress(FileNotFoundError):
-                    sent.update(ids_in(segment.read_bytes()))
-
-    thread = threading.Thread(target=watch)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
+def note_spooled(folder: Path, sent: set[str]) -> None:
+    for segment in folder.glob("spool-*/*.jsonl"):
+        with suppress(FileNotFoundError):
+            sent.update(ids_in(segment.read_bytes()))
 
 
 def soak(folder, broker, topic, clickhouse, *, kills: int, seed: int) -> tuple[set[str], list[str]]:
@@ -125,7 +111,7 @@ def soak(folder, broker, topic, clickhouse, *, kills: int, seed: int) -> tuple[s
             stack.enter_context(service)
         target, ca_file = stack.enter_context(local_target(folder / "certificates"))
         relay = stack.enter_context(serving(relay_to(api.port, sent)))
-        stack.enter_context(watching_spools(folder, sent))
+        stack.enter_context(repeating(lambda: note_spooled(folder, sent), every_s=0.1))
         flags = (f"--target={target}", f"--ca={ca_file}")
         probes = [
             stack.enter_context(Probe(folder / f"spool-{number}", *flags, f"--output={output}"))

@@ -90,3 +90,21 @@ def serving(app):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def repeating(work, *, every_s):
+    """Calls `work` again and again from a thread, for as long as the block lasts."""
+    stopping = threading.Event()
+
+    def run():
+        while not stopping.wait(every_s):
+            work()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()

@@ -2,7 +2,6 @@
 
 import json
 import random
-import threading
 import time
 import uuid
 from contextlib import contextmanager, suppress
@@ -16,31 +15,22 @@ from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_deploy.kafka import free_port
 from pqmeter_ingest.intake import store_lines
 from pqmeter_store.store import open_store
-from tests.fleet.services import Service, eventually, get, metric
+from tests.fleet.services import Service, eventually, get, metric, repeating
 from tests.ingest.lines import line, lines, stored
 
 BATCH = 50
 MOST_BATCHES = 3000
 
 
-@contextmanager
 def steadily(send):
     """Calls `send` with the next numbers, 20 times a second, for as long as the block lasts."""
-    stopping = threading.Event()
+    firsts = iter(range(0, MOST_BATCHES * BATCH, BATCH))
 
-    def run():
-        for first in range(0, MOST_BATCHES * BATCH, BATCH):
-            if stopping.wait(0.05):
-                return
+    def send_next():
+        if (first := next(firsts, None)) is not None:
             send(range(first, first + BATCH))
 
-    thread = threading.Thread(target=run)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
+    return repeating(send_next, every_s=0.05)
 
 
 @contextmanager
