@@ -13,7 +13,7 @@ from typing import NoReturn
 import httpx
 
 from pqmeter_deploy import superset
-from pqmeter_deploy.kafka import Broker, require_free_port
+from pqmeter_deploy.kafka import Broker, free_port, require_free_port
 from pqmeter_probes.programs import ProgramError, find_program, local_target, stop
 
 EXPERIMENT = "local-fleet"
@@ -116,9 +116,22 @@ def _api(stack: Stack) -> str:
     return url
 
 
+def kept_port(file: Path) -> int:
+    """The port of the last start, if it is free. A path is named by its target's port."""
+    with suppress(OSError, ValueError, OverflowError, ProgramError):
+        port = int(file.read_text())
+        require_free_port(port, needed_by="the probes' target")
+        return port
+    port = free_port()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f"{port}\n")
+    return port
+
+
 def _probes(stack: Stack) -> str:
     directory = stack.settings.directory
-    target, ca_file = stack.enter_context(local_target(directory / "certificates"))
+    port = kept_port(directory / "target-port")
+    target, ca_file = stack.enter_context(local_target(directory / "certificates", port=port))
     for vantage in VANTAGES:
         flags = [
             *("--target", target, "--ca", str(ca_file)),

@@ -84,9 +84,9 @@ def tls_server(arguments: Sequence[str | Path]) -> Iterator[str]:
 
 
 @contextmanager
-def local_target(directory: Path) -> Iterator[tuple[str, Path]]:
+def local_target(directory: Path, *, port: int = 0) -> Iterator[tuple[str, Path]]:
     """A server on loopback with a fresh certificate. Gives its address and the CA's file."""
     run_program("pqmeter-certs", ["--out", directory])
     identity: list[str | Path] = ["--cert", directory / "chain.pem", "--key", directory / "key.pem"]
-    with tls_server(["--listen", "127.0.0.1:0", *identity]) as address:
+    with tls_server(["--listen", f"127.0.0.1:{port}", *identity]) as address:
         yield address, directory / "ca.pem"
