@@ -36,6 +36,24 @@ _FUNCTIONS = """
     toStartOfMinute toStartOfFiveMinutes toStartOfTenMinutes toStartOfFifteenMinutes toStartOfHour
     toStartOfDay toStartOfWeek toStartOfMonth toStartOfQuarter toStartOfYear toStartOfInterval
     toIntervalSecond toIntervalMinute toIntervalHour toIntervalDay version timezone currentDatabase
+    dateTrunc date_trunc date_diff dateAdd dateSub dateName age yesterday now64 toTimeZone toDate32
+    toYear toQuarter toMonth toWeek toISOWeek toDayOfYear toDayOfMonth toDayOfWeek toHour toMinute
+    toSecond toYYYYMM toYYYYMMDD toStartOfSecond toLastDayOfMonth fromUnixTimestamp
+    parseDateTimeBestEffort toIntervalWeek toIntervalMonth toIntervalQuarter toIntervalYear
+    addSeconds addMinutes addHours addDays addWeeks addMonths addYears subtractSeconds
+    subtractMinutes subtractHours subtractDays subtractWeeks subtractMonths subtractYears
+    replace replaceOne replaceRegexpAll replaceRegexpOne left right leftUTF8 rightUTF8 substr
+    substringUTF8 substringIndex lengthUTF8 char_length lowerUTF8 upperUTF8 initcap reverse hex
+    trim trimBoth trimLeft trimRight ltrim rtrim leftPad rightPad lpad rpad concat_ws match extract
+    concatWithSeparator positionCaseInsensitive splitByChar splitByString arrayStringConcat has
+    unhex indexOf formatReadableSize formatReadableQuantity
+    power ln log2 sign trunc truncate ceiling mod xor isNaN isFinite isInfinite isDistinctFrom
+    isNotDistinctFrom assumeNotNull toNullable toTypeName toFloat32 toInt8 toInt16 toUInt16
+    toDecimal64 toFloat64OrNull toFloat64OrZero toInt64OrNull toInt64OrZero
+    stddevPop stddevSamp stddev stddev_pop stddev_samp varPop varSamp var_pop var_samp corr covarPop
+    covarSamp uniq uniqIf uniqExactIf sumDistinct avgWeighted anyIf anyLast any_value argMinIf
+    argMaxIf groupArray groupUniqArray quantileExact quantilesExact medianExact
+    lag lead lagInFrame leadInFrame first_value last_value nth_value ntile percent_rank
 """
 _ALLOWED_NODES = frozenset(_NODES.split())
 _ALLOWED_FUNCTIONS = frozenset(_FUNCTIONS.lower().split())
@@ -151,6 +169,8 @@ class ReadOnlySql:
                 raise RefusedError("table functions")
         elif node.kind == "Function":
             name = node.text.partition(" ")[0]
+            if name.lower() in ("quantile", "quantiles", "median"):
+                raise RefusedError(f"the function {name}, which samples; {name}Exact does not")
             if name.lower() not in _ALLOWED_FUNCTIONS:
                 raise RefusedError(f"the function {name}")
             if name.lower() in ("in", "notin"):
