@@ -1,6 +1,8 @@
 # Each dataset's columns, by type, with their labels. A dataset without `sql` is the result table
 # of its name. Each number NAME has a metric the_NAME: its value, where the filters leave one row.
 #
+# `words` are columns made by SQL, each with its label.
+#
 # The SQL here only arranges published figures. A band is drawn as its two edges, since Superset's
 # shaded band goes missing where it lies wholly below zero.
 
@@ -14,16 +16,23 @@ datasets:
     common: false
     sql: >-
       SELECT experiment, side, segment, if(simulated, 'SIMULATED', 'not simulated') AS data,
-      metric, baseline, concat(toString(units), ' ', replaceAll(resampling, '_', ' ')) AS resampled,
+      metric, baseline, dimension, concat(toString(units), ' ', replaceAll(resampling, '_', ' ')) AS resampled,
       refreshed_at FROM result_segments
     text:
       experiment: Experiment
       side: Side
       segment: Segment
       data: Data
-      metric: Time measured
+      dimension: Dimension
+      metric: Metric
       baseline: Baseline
       resampled: Intervals resample
+    words:
+      measured:
+        - Time measured
+        - >-
+          multiIf(metric = 'ttlb', 'to last byte', metric = 'ttfb', 'to first byte',
+          metric = 'connect', 'connecting', metric)
     times: { refreshed_at: Refreshed (UTC) }
 
   overview:
@@ -40,7 +49,7 @@ datasets:
     numbers: { units: Units resampled }
 
   result_notes:
-    text: { kind: Kind, text: Text }
+    text: { kind: Kind, text: Text, code: Code }
     numbers: { position: Position }
 
   result_arms:
@@ -63,6 +72,12 @@ datasets:
 
   result_percentiles:
     text: { arm: Arm name, series: Arm, status: Status }
+    words: &remark
+      remark:
+        - Remark
+        - >-
+          multiIf(status = 'too_few', 'too few connections', status = 'not_reached',
+          'among the failures', '')
     numbers:
       p: Percentile
       value: Time (ms)
@@ -105,16 +120,23 @@ datasets:
       arm: Arm name
       series: Arm
       baseline: Baseline
-      decision: Verdict
-      time: On time
-      failures: On failures
+      decision: Decision
+      code: Code
+      time: Decision on time
+      failures: Decision on failures
       reason: Why
       added_p50: Added at p50 (ms)
       added_p95: Added at p95 (ms)
       crossover: Crossover
+    words:
+      verdict:
+        - Verdict
+        - &verdict >-
+          multiIf(decision = 'over_budget', 'Over budget', decision = 'within_budget',
+          'Within budget', 'Undecided')
     numbers:
       rank: Rank
-      failure_difference: Added (percentage points)
+      failure_difference: Failure rate added
       failure_difference_low: 95% low
       failure_difference_high: 95% high
       share_not_slower: Clients not slower
@@ -124,7 +146,8 @@ datasets:
     numbers: { bytes: Mean bytes }
 
   result_outcomes:
-    text: { arm: Arm name, series: Arm, outcome: Outcome }
+    text: { arm: Arm name, series: Arm, outcome: Outcome code }
+    words: { ending: [Outcome, "replaceAll(outcome, '_', ' ')"] }
     numbers: { connections: Connections, rate: Share }
 
   result_traffic:
@@ -154,9 +177,11 @@ datasets:
   difference_bands:
     sql: >-
       SELECT experiment, simulated, refreshed_at, side, dimension, segment, p,
-      concat(series, tupleElement(line, 1)) AS name, tupleElement(line, 2) AS ms
+      if(tupleElement(line, 1) = '', series,
+      concat(substring(series, 1, position(series, ':') - 1), tupleElement(line, 1))) AS name,
+      tupleElement(line, 2) AS ms
       FROM result_difference_curve ARRAY JOIN
-      [tuple('', value), tuple(', low', low), tuple(', high', high)] AS line
+      [tuple('', value), tuple(' low', low), tuple(' high', high)] AS line
       UNION ALL
       SELECT DISTINCT experiment, simulated, refreshed_at, side, dimension, segment, nearest_p,
       'crossover', 0 FROM result_crossovers
@@ -178,3 +203,137 @@ datasets:
     text: { arm: Arm name, series: Arm, status: Status }
     numbers:
       { body_bytes: Body (bytes), p: Percentile, value: Time (ms), low: 95% low, high: 95% high }
+
+  result_checks:
+    text: { arm: Arm name, series: Arm, baseline: Baseline, decision: Decision }
+    numbers:
+      p: Percentile
+      value: Added
+      low: 95% low
+      high: 95% high
+      allowed: Allowed
+      baseline_value: The baseline's
+
+  result_hotspots:
+    text:
+      arm: Arm name
+      series: Arm
+      baseline: Baseline
+      field: Field
+      field_value: Value
+      reason: Why
+      status: Status
+    words:
+      place:
+        - Where
+        - >-
+          multiIf(field = 'period', concat('the period from ', field_value),
+          field_value = 'null', concat(field, ' not known'), concat(field, ' ', field_value))
+    numbers:
+      position: Position
+      share: Share of connections
+      p: Percentile
+      value: Added (ms)
+      low: 95% low
+      high: 95% high
+
+  result_matching:
+    text: { arm: Arm name, series: Arm, baseline: Baseline, fields: Matched on, status: Status }
+    numbers:
+      share: Share matched
+      p: Percentile
+      value: Added without matching (ms)
+      low: 95% low
+      high: 95% high
+
+  verdicts_explained:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, series, decision, rank,
+      concat(upper(substring(reason, 1, 1)), substring(reason, 2), '.',
+      if(ifNull(matched_on, '') = '', '',
+      concat(' Compared like for like, by ', replaceAll(replaceAll(
+      substring(matched_on, 2, length(matched_on) - 2), '_', ' '), ',', ', '),
+      '.'))) AS why
+      FROM result_verdicts LEFT JOIN (
+      SELECT DISTINCT experiment, side, segment, series,
+      replaceAll(replaceAll(replaceAll(concat(',', fields, ','),
+      ',ts,', ',time of measuring,'), ',rtt_us,', ',round trip,'), ',resumed,', ',resumption,')
+      AS matched_on FROM result_matching
+      ) AS matched USING (experiment, side, segment, series)
+    text: { series: Arm, decision: Decision, why: Why }
+    words: { verdict: [Verdict, *verdict] }
+    numbers: { rank: Rank }
+
+  findings:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, kind, text,
+      multiIf(kind = 'answer', 0, kind = 'problem', 1000, 2000) + position AS place
+      FROM result_notes
+      UNION ALL
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, 'crossover',
+      concat(series, ' against the baseline: ', crossover), 3000 + rank
+      FROM result_verdicts WHERE crossover != 'none found'
+    text: { kind: Kind, text: Text }
+    numbers: { place: Position }
+
+  differences_explained:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, series, p, value, low,
+      high, percent, status, ifNull(toString(round(unmatched, 3)), '') AS unmatched_ms
+      FROM result_differences LEFT JOIN (
+      SELECT experiment, side, segment, series, p, value AS unmatched FROM result_matching
+      ) AS matched USING (experiment, side, segment, series, p)
+    text: { series: Arm, status: Status, unmatched_ms: If not like for like (ms) }
+    words: *remark
+    numbers: *added
+
+  failures_added:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, series,
+      failures AS decision, 100 * failure_difference AS points,
+      100 * failure_difference_low AS low, 100 * failure_difference_high AS high
+      FROM result_verdicts
+    text: { series: Arm, decision: Decision }
+    words:
+      verdict:
+        - On failures
+        - concat(upper(substring(decision, 1, 1)), replaceAll(substring(decision, 2), '_', ' '))
+    numbers: { points: Added (percentage points), low: 95% low, high: 95% high }
+
+  bytes_added:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, series, message, bytes,
+      toInt64(round(bytes - baseline_bytes)) AS extra
+      FROM result_bytes LEFT JOIN (
+      SELECT experiment, side, segment, message, bytes AS baseline_bytes
+      FROM result_bytes WHERE startsWith(series, 'A: ')
+      ) AS baselines USING (experiment, side, segment, message)
+    text: { series: Arm, message: Message code }
+    words:
+      part:
+        - Part
+        - >-
+          multiIf(message = 'client_hello', 'ClientHello', message = 'server_hello', 'ServerHello',
+          message = 'certificate', 'Certificate', message = 'certificate_verify',
+          'CertificateVerify', message = 'handshake_sent', 'All that is sent',
+          message = 'handshake_received', 'All that is received', message)
+      added:
+        - Against the baseline
+        - >-
+          multiIf(startsWith(series, 'A: '), 'the baseline', extra IS NULL, 'not known',
+          extra = 0, 'the same', concat(if(extra > 0, '+', '-'),
+          if(abs(extra) < 1000, toString(abs(extra)), concat(toString(intDiv(abs(extra), 1000)),
+          ',', leftPad(toString(modulo(abs(extra), 1000)), 3, '0'))),
+          multiIf(message = 'handshake_sent', ' sent', message = 'handshake_received',
+          ' received', '')))
+    numbers: { bytes: Mean bytes, extra: Extra bytes }
+
+  overview_by_segment:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, records, budget,
+      problems, if(simulated, 'SIMULATED', 'not simulated') AS data
+      FROM result_segments INNER JOIN (
+      SELECT experiment, records, budget, problems FROM result_experiments
+      ) AS experiments USING (experiment)
+    text: { data: Data, budget: Budget }
+    numbers: { records: Records in the experiment, problems: Parts not published }

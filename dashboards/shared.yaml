@@ -1,22 +1,20 @@
 # What the pages share.
 
-# A filter holds exactly one value, unless it takes `several`. It starts at `default`, or else at
-# its first value. `within` names the filters that narrow its choices.
+# Each file in pages/ with its title, in the order of the menu.
+pages:
+  experiment: Experiment
+  segments: Segments
+  bytes-and-failures: Bytes and failures
+  fleet: Fleet
+
+# A filter holds at most one value, unless it takes `several`. `within` names the filters that
+# narrow its choices. pqmeter_superset/choice.py decides what an empty one stands for.
 filters:
   experiment: { title: Experiment, dataset: result_segments, column: experiment }
   side: { title: Side, dataset: result_segments, column: side, within: [experiment] }
-  segment:
-    title: Segment
-    dataset: result_segments
-    column: segment
-    default: all connections
-    within: [experiment]
-  segments:
-    title: Segment
-    dataset: result_segments
-    column: segment
-    several: true
-    within: [experiment]
+  segment: &segment
+    { title: Segment, dataset: result_segments, column: segment, within: [experiment] }
+  segments: { <<: *segment, several: true }
   dimension:
     title: Curves by
     dataset: result_segments
@@ -25,9 +23,10 @@ filters:
     within: [experiment]
   arm: { title: Curves of, dataset: result_verdicts, column: series, within: [experiment] }
 
-# Superset's parameters for each kind of chart. A chart's own `params` add to them.
+# Superset's parameters for each kind of chart. A chart's own `params` add to them. Two are ours:
+# `when_empty` is what a table without rows says, and `heads_page` marks the one with the notices.
 kinds:
-  table:
+  table: &table
     viz_type: table
     query_mode: raw
     row_limit: 10000
@@ -36,13 +35,18 @@ kinds:
     color_pn: false
     table_timestamp_format: "%Y-%m-%d %H:%M:%S"
 
+  heading:
+    <<: *table
+    heads_page: true
+    all_columns: [data, experiment, side, segment, measured, baseline, resampled, refreshed_at]
+
   line: &axes
     viz_type: echarts_timeseries_line
     row_limit: 50000
     color_scheme: tolMuted
     truncate_metric: true
     show_legend: true
-    legendType: scroll
+    legendType: plain
     legendOrientation: top
     sort_series_type: name
     sort_series_ascending: true

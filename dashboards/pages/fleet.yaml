@@ -1,14 +1,12 @@
-title: Fleet
 filters: [experiment, side, segment]
 rows:
-  - height: 17
+  - height: 16
     charts:
-      - title: Data
-        kind: table
-        dataset: overview
-        ignores: [side, segment]
+      - title: What is shown
+        kind: heading
+        dataset: overview_by_segment
         params:
-          all_columns: [data, experiment, records, budget, problems, refreshed_at]
+          all_columns: [data, experiment, side, segment, records, budget, problems, refreshed_at]
           column_config: &counts
             records: { d3NumberFormat: ",d" }
             letters: { d3NumberFormat: ",d" }
@@ -34,6 +32,7 @@ rows:
           groupby: [negotiated_group]
           stack: Stack
           y_axis_bounds: [0, 1]
+          truncateYAxis: true
           y_axis_format: ".1~%"
           x_axis_time_format: "%b %d %H:%M"
           x_axis_title: Time of connecting (UTC)
@@ -46,6 +45,7 @@ rows:
         params:
           all_columns: [vantage, last_seen, records]
           order_by_cols: ['["last_seen", true]', '["vantage", true]']
+          when_empty: These records name no vantage.
           column_config: *counts
       - title: Code paths
         kind: table
@@ -53,6 +53,7 @@ rows:
         params:
           all_columns: [offered_group, kem_path, arch, records]
           order_by_cols: ['["offered_group", true]', '["records", false]']
+          when_empty: These records name no code path.
           column_config: *counts
   - height: 30
     charts:
@@ -73,4 +74,5 @@ rows:
           all_columns: [last_seen, letters, source, reason]
           order_by_cols: ['["last_seen", false]']
           row_limit: 1000
+          when_empty: No record waits for a replay.
           column_config: *counts

@@ -1,38 +1,30 @@
-title: Segments
 filters: [experiment, side, segments, dimension, arm]
 rows:
-  - height: 17
+  - height: 16
     charts:
-      - title: Data
-        kind: table
-        dataset: overview
-        ignores: [side, segments, dimension, arm]
+      - title: What is shown
+        kind: heading
+        dataset: status
         params:
-          all_columns: [data, experiment, records, budget, problems, refreshed_at]
-          column_config: { records: { d3NumberFormat: ",d" } }
-  - height: 52
+          query_mode: aggregate
+          all_columns: []
+          groupby: [data, experiment, side, measured, baseline, refreshed_at]
+  - height: 56
     charts:
       - title: Verdicts with 95% intervals, the worst affected first
         kind: table
+        width: 8
         dataset: result_verdicts
         ignores: [dimension, arm]
         params:
-          all_columns: [segment, series, decision, added_p50, added_p95, crossover, reason]
+          all_columns: [segment, series, verdict, added_p50, added_p95]
           order_by_cols: ['["rank", true]']
-          column_config:
-            segment: { columnWidth: 160 }
-            series: &wide { columnWidth: 135 }
-            added_p50: *wide
-            added_p95: *wide
-            reason: { columnWidth: 380 }
-            crossover: { columnWidth: 280 }
-  - height: 52
-    charts:
-      - title: Time added at p95, the worst affected first
+          when_empty: &none No arm can be compared with a baseline.
+      - title: Time added at p95
         kind: bar
-        width: 8
+        width: 4
         dataset: result_differences
-        ignores: [dimension, arm]
+        ignores: [arm]
         where: ["p = 95 AND status = 'ok'"]
         params:
           x_axis: segment
@@ -42,54 +34,70 @@ rows:
           x_axis_sort_asc: false
           xAxisLabelRotation: 45
           xAxisLabelInterval: "0"
+          legendMargin: 40
           y_axis_title: Added (ms)
-      - title: Warnings
-        kind: table
-        width: 4
-        dataset: result_notes
-        ignores: [dimension, arm]
-        where: ["kind != 'answer'"]
-        params:
-          query_mode: aggregate
-          groupby: [kind, text]
-  - height: 46
-    charts:
-      - title: Time added by the chosen arm
-        kind: line
-        dataset: result_difference_curve
-        params: &curve
-          x_axis: p
-          xAxisForceCategorical: true
-          metrics: [the_value]
-          groupby: [segment]
-          legendOrientation: right
-          x_axis_title: Percentile, in finer steps above 90
-          y_axis_title: Added (ms)
-      - title: The slowest 20% of the chosen arm
-        kind: line
-        dataset: result_distribution
-        where: ["p >= 80"]
-        params:
-          <<: *curve
-          xAxisForceCategorical: false
-          logAxis: true
-          truncateYAxis: true
-          x_axis_title: Percentile
-          y_axis_title: Time (ms), on a log scale
-  - height: 46
-    charts:
-      - title: Least time added for each client by the chosen arm
-        kind: line
-        dataset: result_per_client_curve
-        where: ["p BETWEEN 5 AND 95"]
-        params: { <<: *curve, xAxisForceCategorical: false, x_axis_title: Percentile of clients }
-      - title: Percentiles of the chosen arm, with bootstrap intervals
-        kind: table
-        dataset: result_percentiles
-        params:
-          all_columns: [p, segment, value, low, high, status]
-          order_by_cols: ['["p", true]', '["value", false]']
-          column_config:
-            value: &ms { d3NumberFormat: ",.3f", d3SmallNumberFormat: ",.3f" }
-            low: *ms
-            high: *ms
+tabs:
+  Curves:
+    - height: 46
+      charts:
+        - title: Time added by one arm, up to the 90th percentile
+          kind: line
+          dataset: result_difference_curve
+          where: ["p BETWEEN 5 AND 90"]
+          params: &curve
+            x_axis: p
+            xAxisForceCategorical: true
+            metrics: [the_value]
+            groupby: [segment, series]
+            legendType: scroll
+            legendOrientation: right
+            legendMargin: 230
+            x_axis_title: Percentile
+            y_axis_title: Added (ms)
+        - title: The slowest 20% of one arm
+          kind: line
+          dataset: result_distribution
+          where: ["p >= 80"]
+          params:
+            <<: *curve
+            logAxis: true
+            truncateYAxis: true
+            x_axis_title: Percentile, in finer steps above 90
+            y_axis_title: Time (ms), on a log scale
+    - height: 30
+      charts:
+        - title: Warnings
+          kind: table
+          dataset: result_notes
+          ignores: [dimension, arm]
+          where: ["kind != 'answer'"]
+          params: { query_mode: aggregate, groupby: [kind, text], when_empty: No warnings. }
+  Reasons:
+    - height: 72
+      charts:
+        - title: The reason for each verdict, and crossovers
+          kind: table
+          dataset: result_verdicts
+          ignores: [dimension, arm]
+          params:
+            all_columns: [segment, series, verdict, reason, crossover]
+            order_by_cols: ['["rank", true]']
+            when_empty: *none
+  Percentiles and clients:
+    - height: 56
+      charts:
+        - title: Percentiles of one arm, with bootstrap intervals
+          kind: table
+          dataset: result_percentiles
+          params:
+            all_columns: [p, segment, series, value, low, high, remark]
+            order_by_cols: ['["p", true]', '["value", false]']
+            column_config:
+              value: &ms { d3NumberFormat: ",.3f", d3SmallNumberFormat: ",.3f" }
+              low: *ms
+              high: *ms
+        - title: Least time added for each client that used both arms
+          kind: line
+          dataset: result_per_client_curve
+          where: ["p BETWEEN 5 AND 95"]
+          params: { <<: *curve, x_axis_title: Percentile of clients }

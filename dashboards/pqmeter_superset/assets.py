@@ -4,8 +4,9 @@ Superset's own format links everything by UUID, and spells a layout out as a tre
 name, and gives a layout as rows.
 """
 
+import itertools
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,40 @@ import yaml
 
 Asset = dict[str, Any]
 
+FILTER_PREFIX = "NATIVE_FILTER-"
+
 _ROOT = Path(__file__).parents[1]
 _NAMESPACE = uuid.UUID("6b0c5a0e-6f0b-4a53-9d55-3f1d0b7c9e21")
 _VERSION = {"version": "1.0.0"}
+# Superset offers no way to edit what is managed from outside.
+_OURS = _VERSION | {"is_managed_externally": True}
 _TYPES = {"text": "String", "numbers": "Float64", "times": "DateTime", "flags": "Bool"}
 
 
 def identity(*names: str) -> uuid.UUID:
     """The same in every installation, so that importing again replaces an asset."""
     return uuid.uuid5(_NAMESPACE, "/".join(names))
+
+
+def slugs() -> list[str]:
+    return list(_read("shared.yaml")["pages"])
+
+
+def menu() -> list[Asset]:
+    return [
+        {"name": slug, "label": title, "url": f"/superset/dashboard/{slug}/"}
+        for slug, title in _read("shared.yaml")["pages"].items()
+    ]
+
+
+def data_mask(column: str, values: Sequence[str]) -> Asset:
+    """The state of a filter that holds these values."""
+    if not values:
+        return {"extraFormData": {}, "filterState": {}}
+    return {
+        "extraFormData": {"filters": [{"col": column, "op": "IN", "val": values}]},
+        "filterState": {"value": values, "label": ", ".join(values)},
+    }
 
 
 def assets(uri: str) -> dict[str, Asset]:
@@ -36,11 +62,11 @@ def assets(uri: str) -> dict[str, Asset]:
     for name, dataset in datasets["datasets"].items():
         files[f"datasets/{name}.yaml"] = _dataset(name, dataset, datasets["common"])
     shared = _read("shared.yaml")
-    for path in sorted(_ROOT.glob("pages/*.yaml")):
-        page = _read(f"pages/{path.name}")
-        files[f"dashboards/{path.name}"] = _dashboard(path.stem, page, shared["filters"])
+    for slug, title in shared["pages"].items():
+        page = _read(f"pages/{slug}.yaml") | {"title": title}
+        files[f"dashboards/{slug}.yaml"] = _dashboard(slug, page, shared)
         for chart in _charts(page):
-            made = _chart(path.stem, chart, shared["kinds"][chart["kind"]])
+            made = _chart(slug, chart, shared["kinds"][chart["kind"]])
             files[f"charts/{made['uuid']}.yaml"] = made
     return files
 
@@ -59,31 +85,44 @@ def _dataset(name: str, dataset: Asset, common: Asset) -> Asset:
         for key, kind in _TYPES.items()
         for column, label in group.get(key, {}).items()
     ]
+    words = dataset.get("words", {})
+    columns += [
+        {"column_name": column, "verbose_name": label, "type": "String"}
+        | {"groupby": True, "filterable": True}
+        for column, (label, _) in words.items()
+    ]
+    sql = dataset.get("sql")
+    if words:
+        # A table of raw rows cannot show Superset's own calculated columns on ClickHouse.
+        made = ", ".join(f"{how} AS {column}" for column, (_, how) in words.items())
+        sql = f"SELECT *, {made} FROM " + (f"({sql})" if sql else name)
     # Where filters leave several rows, any one number would be wrong, so there is none.
     metrics = [
         {"metric_name": f"the_{column}", "verbose_name": label}
         | {"expression": f"if(count(*) = 1, max(`{column}`), NULL)"}
         for column, label in dataset.get("numbers", {}).items()
     ]
-    return _VERSION | {
+    return _OURS | {
         "uuid": str(identity("dataset", name)),
         "database_uuid": str(identity("database", "pqmeter")),
         "table_name": name,
         "schema": None,
-        "sql": dataset.get("sql"),
+        "main_dttm_col": next(iter(dataset.get("times") or common["times"])),
+        "sql": sql,
         "columns": columns,
         "metrics": metrics,
     }
 
 
 def _charts(page: Asset) -> Iterator[Asset]:
-    for row in page["rows"]:
-        yield from row["charts"]
+    for rows in (page["rows"], *page.get("tabs", {}).values()):
+        for row in rows:
+            yield from row["charts"]
 
 
 def _chart(slug: str, chart: Asset, kind: Asset) -> Asset:
     params = kind | {"adhoc_filters": _where(chart)} | chart["params"]
-    return _VERSION | {
+    return _OURS | {
         "uuid": str(identity("chart", slug, chart["title"])),
         "dataset_uuid": str(identity("dataset", chart["dataset"])),
         "slice_name": chart["title"],
@@ -92,13 +131,14 @@ def _chart(slug: str, chart: Asset, kind: Asset) -> Asset:
     }
 
 
-def _dashboard(slug: str, page: Asset, filters: Asset) -> Asset:
+def _dashboard(slug: str, page: Asset, shared: Asset) -> Asset:
+    filters = shared["filters"]
     numbered = list(enumerate(_charts(page), 1))
     configuration = [
         _filter(name, filters[name], [at for at, c in numbered if name in c.get("ignores", ())])
         for name in page["filters"]
     ]
-    return _VERSION | {
+    return _OURS | {
         "uuid": str(identity("dashboard", slug)),
         "dashboard_title": page["title"],
         "slug": slug,
@@ -116,28 +156,21 @@ def _dashboard(slug: str, page: Asset, filters: Asset) -> Asset:
 
 def _filter(name: str, given: Asset, excluded: list[int]) -> Asset:
     target = {"datasetUuid": str(identity("dataset", given["dataset"]))}
-    several = given.get("several", False)
-    mask: Asset = {"extraFormData": {}, "filterState": {}}
-    if default := given.get("default"):
-        mask = {
-            "extraFormData": {"filters": [{"col": given["column"], "op": "IN", "val": [default]}]},
-            "filterState": {"value": [default], "label": default},
-        }
     return {
-        "id": f"NATIVE_FILTER-{name}",
+        "id": FILTER_PREFIX + name,
         "type": "NATIVE_FILTER",
         "filterType": "filter_select",
         "name": given["title"],
         "targets": [target | {"column": {"name": given["column"]}}],
-        "cascadeParentIds": [f"NATIVE_FILTER-{parent}" for parent in given.get("within", [])],
+        "cascadeParentIds": [FILTER_PREFIX + parent for parent in given.get("within", [])],
         "controlValues": {
-            "multiSelect": several,
-            "enableEmptyFilter": not several,
-            "defaultToFirstItem": not (several or default),
+            "multiSelect": given.get("several", False),
+            "enableEmptyFilter": False,
+            "defaultToFirstItem": False,
+            "creatable": False,
             "sortAscending": True,
         },
-        "requiredFirst": not (several or default),
-        "defaultDataMask": mask,
+        "defaultDataMask": data_mask(given["column"], []),
         "scope": {"rootPath": ["ROOT_ID"], "excluded": excluded},
     } | ({"adhoc_filters": _where(given)} if "where" in given else {})
 
@@ -155,22 +188,30 @@ def _position(slug: str, page: Asset) -> Asset:
         if parents:
             tree[parents[-1]]["children"].append(name)
 
+    def add_rows(rows: list[Asset], parents: list[str]) -> None:
+        for row in rows:
+            name = f"ROW-{len(tree)}"
+            node(name, "ROW", parents, {"background": "BACKGROUND_TRANSPARENT"})
+            for chart in row["charts"]:
+                meta = {
+                    "chartId": (number := next(numbers)),
+                    "uuid": str(identity("chart", slug, chart["title"])),
+                    "sliceName": chart["title"],
+                    "width": chart.get("width", 12 // len(row["charts"])),
+                    "height": row["height"],
+                }
+                node(f"CHART-{number}", "CHART", [*parents, name], meta)
+
     tree: Asset = {"DASHBOARD_VERSION_KEY": "v2"}
+    numbers = itertools.count(1)
+    grid = ["ROOT_ID", "GRID_ID"]
     node("ROOT_ID", "ROOT", [], {})
     node("HEADER_ID", "HEADER", [], {"text": page["title"]})
     node("GRID_ID", "GRID", ["ROOT_ID"], {})
-    number = 0
-    for at, row in enumerate(page["rows"]):
-        parents = ["ROOT_ID", "GRID_ID"]
-        node(f"ROW-{at}", "ROW", parents, {"background": "BACKGROUND_TRANSPARENT"})
-        for chart in row["charts"]:
-            number += 1
-            meta = {
-                "chartId": number,
-                "uuid": str(identity("chart", slug, chart["title"])),
-                "sliceName": chart["title"],
-                "width": chart.get("width", 12 // len(row["charts"])),
-                "height": row["height"],
-            }
-            node(f"CHART-{number}", "CHART", [*parents, f"ROW-{at}"], meta)
+    add_rows(page["rows"], grid)
+    if "tabs" in page:
+        node("TABS-0", "TABS", grid, {})
+        for at, (title, rows) in enumerate(page["tabs"].items()):
+            node(f"TAB-{at}", "TAB", [*grid, "TABS-0"], {"text": title})
+            add_rows(rows, [*grid, "TABS-0", f"TAB-{at}"])
     return tree

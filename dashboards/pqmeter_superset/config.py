@@ -3,10 +3,12 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 from superset.config import THEME_DEFAULT as _THEME
 from superset.utils.log import AbstractEventLogger
 
+from pqmeter_superset.assets import menu
 from pqmeter_superset.home import secret_key_file
 
 _HOME = Path(os.environ["SUPERSET_HOME"])
@@ -19,6 +21,14 @@ class _NoEvents(AbstractEventLogger):  # type: ignore[misc]
         pass
 
 
+def _with_our_menu(page: dict[str, Any]) -> dict[str, Any]:
+    """Puts a link to each dashboard first in the menu, for those who are logged in."""
+    bar = page["menu_data"]
+    ours = {"name": "pqmeter", "label": "pqmeter", "childs": menu()}
+    return {"menu_data": bar | {"menu": [ours, *bar["menu"]]}} if bar["menu"] else {}
+
+
+COMMON_BOOTSTRAP_OVERRIDES_FUNC = _with_our_menu
 EVENT_LOGGER = _NoEvents()
 SECRET_KEY = secret_key_file(_HOME).read_text().strip()
 SQLALCHEMY_DATABASE_URI = f"sqlite:///{_HOME / 'superset.db'}?check_same_thread=false&timeout=60"

@@ -19,8 +19,10 @@ from superset import appbuilder, db, security_manager
 from superset.app import create_app
 
 from pqmeter_superset.assets import assets
+from pqmeter_superset.filters import complete_filters, remember_choice
 from pqmeter_superset.home import ADMIN, password_file
-from pqmeter_superset.replies import colour_arms, keep_markup_as_text
+from pqmeter_superset.ownership import keep_additions, refuse_changes, remove_retired_charts
+from pqmeter_superset.replies import complete_dashboard, complete_table
 
 
 def provisioned_app(home: Path, uri: str) -> Flask:
@@ -38,8 +40,11 @@ def provisioned_app(home: Path, uri: str) -> Flask:
         # The workers are forked, and must not share this process's connections.
         db.session.remove()
         db.engine.dispose()
-    app.after_request(colour_arms)
-    app.after_request(keep_markup_as_text)
+    app.before_request(refuse_changes)
+    app.before_request(complete_filters)
+    app.after_request(complete_dashboard)
+    app.after_request(complete_table)
+    app.after_request(remember_choice)
     return app
 
 
@@ -71,9 +76,12 @@ def _import_assets(uri: str) -> None:
     g.user = security_manager.find_user(ADMIN)
     if g.user is None:
         sys.exit(f"Superset has no user {ADMIN}, who owns the dashboards; restore that user")
-    contents = {name: yaml.safe_dump(asset) for name, asset in assets(uri).items()}
+    files = assets(uri)
+    keep_additions(files)
+    contents = {name: yaml.safe_dump(asset) for name, asset in files.items()}
     with warnings.catch_warnings(action="ignore", category=SAWarning):  # About its own importer.
         ImportAssetsCommand(contents).run()
+        remove_retired_charts()
 
 
 def _load_sql_dialect() -> None:

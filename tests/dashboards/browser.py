@@ -12,6 +12,7 @@ DASHBOARDS = ("experiment", "segments", "bytes-and-failures", "fleet")
 _TIMEOUT_S = 120
 # A chart has settled once it shows a picture, a table, a number, an error or its empty state.
 _STATES = """() => [...document.querySelectorAll('.chart-slice')]
+    .filter(chart => chart.offsetParent)
     .map(chart => ({
         title: chart.querySelector('.header-title').textContent.trim(),
         state: chart.querySelector('[role="alert"]') ? 'error'
@@ -61,11 +62,21 @@ class Analyst:
 
     def choose(self, name, value):
         """Sets a filter, as a user would."""
-        self.page.get_by_role("combobox", name=name).first.click(force=True)
+        box = self.page.get_by_role("combobox", name=name).first
+        box.focus()
+        box.press_sequentially(value)
         self.page.locator(".ant-select-dropdown:visible").get_by_text(
             value, exact=True
         ).last.click()
         self.page.keyboard.press("Escape")
+        return self.apply()
+
+    def tab(self, name):
+        with self.page.expect_request("**/api/v1/chart/data?*slice_id*"):
+            self.page.get_by_role("tab", name=name).click()
+        return self.settled()
+
+    def apply(self):
         self.settled()
         with self.page.expect_request("**/api/v1/chart/data?*slice_id*"):
             self.page.get_by_role("button", name="Apply").click()

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from pqmeter_ingest.generated import complete_records, time_ordered_ids
 from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
 from pqmeter_reports.publish.refresh import DIMENSIONS
 
@@ -45,3 +47,17 @@ def only(records, *kept):
     """Empties every dimension but those named, so that no report is made by it."""
     dropped = [name for name in DIMENSIONS if name not in kept]
     return records.with_columns(pl.lit(None, records.schema[name]).alias(name) for name in dropped)
+
+
+def rollout(experiment, model, **fields):
+    """The records of a model in `bench.calibration.rollouts`, whose right answer is known."""
+    rng = np.random.default_rng(0)
+    records = model(rng)
+    named = records.with_columns(
+        pl.col("arm").replace({"A": CLASSICAL.name, "B": LARGE_AND_FAST.name}),
+        id=time_ordered_ids(records["ts"].dt.epoch("us").to_numpy(), rng),
+        experiment=pl.lit(experiment),
+        baseline=pl.lit(CLASSICAL.name),
+        **{name: pl.lit(value) for name, value in fields.items()},
+    )
+    return only(complete_records(named), "resumed")

@@ -5,10 +5,11 @@ import stat
 import polars as pl
 import pytest
 
+from bench.calibration.rollouts import more_resumption
 from pqmeter_store.dead_letters import DeadLetter, store_dead_letters
 from pqmeter_store.store import open_store
 from tests.dashboards.browser import DASHBOARDS, logged_in
-from tests.dashboards.simulated import MARKUP, only, small_fleet, with_downloads
+from tests.dashboards.simulated import MARKUP, only, rollout, small_fleet, with_downloads
 from tests.dashboards.stack import LocalSuperset
 from tests.fleet.services import get
 
@@ -18,7 +19,7 @@ PERCENTILES = "Percentiles, with bootstrap intervals"
 COUNT = "SELECT count(*) AS n FROM result_experiments"
 # Where each dashboard shows a name that holds markup.
 NAMED = {
-    "experiment": (PERCENTILES, "Arm", f"A: {MARKUP}"),
+    "experiment": ("What is shown", "Baseline", MARKUP),
     "segments": (
         "Verdicts with 95% intervals, the worst affected first",
         "Segment",
@@ -40,9 +41,10 @@ def superset(tmp_path_factory):
     with open_store(store) as opened:
         opened.insert(first)
         opened.insert(only(small_fleet("second", seed=1)))
+        opened.insert(rollout("server", more_resumption, side="server"))
         store_dead_letters(opened.engine, [DeadLetter(MARKUP, 1, MARKUP, b"simulated")])
     with LocalSuperset(store) as running:
-        running.wait(refreshes=2)
+        running.wait(refreshes=3)
         yield running
 
 
@@ -58,7 +60,7 @@ def shown_percentiles(analyst):
             row[column] for column in ("Time (ms)", "95% low", "95% high")
         ]
         for row in analyst.table(PERCENTILES)
-        if row["Status"] == "ok"
+        if not row["Remark"]
     }
 
 
@@ -78,7 +80,7 @@ def rest_percentiles(superset, experiment):
 @pytest.mark.parametrize("slug", DASHBOARDS[::-1])
 def test_every_chart_draws_with_markup_as_text_and_no_outside_request(superset, analyst, slug):
     states = analyst.open(slug)
-    assert len(states) >= 7
+    assert len(states) >= 6
     assert {title: state for title, state in states.items() if state != "drawn"} == {}
     assert [row["Data"] for row in analyst.table(next(iter(states)))] == ["SIMULATED"]
     title, column, name = NAMED[slug]
@@ -92,6 +94,7 @@ def test_every_chart_draws_with_markup_as_text_and_no_outside_request(superset, 
 def test_percentiles_equal_the_rest_reports_and_follow_the_filters(superset, analyst):
     if "/dashboard/experiment/" not in analyst.page.url:
         analyst.open("experiment")
+    analyst.tab("Each arm")
     assert shown_percentiles(analyst) == rest_percentiles(superset, "first") != {}
     warnings = get(f"{superset.api}/v1/experiments/first/report")["warnings"]
     assert set(warnings) <= {row["Text"] for row in analyst.table("Answer and warnings")}
@@ -100,8 +103,31 @@ def test_percentiles_equal_the_rest_reports_and_follow_the_filters(superset, ana
     states = analyst.choose("Experiment", "second")
     assert set(states.values()) == {"drawn"}
     assert shown_percentiles(analyst) == rest_percentiles(superset, "second") != {}
-    assert len(before) == 4
-    assert set(before).isdisjoint(analyst.pictures())
+    assert before[0] != analyst.pictures()[0]
+
+
+def test_a_segment_that_the_next_experiment_lacks_gives_way_to_all_connections(analyst):
+    analyst.choose("Experiment", "first")
+    analyst.choose("Segment", "os=android")
+    assert set(analyst.choose("Experiment", "server").values()) == {"drawn"}
+    (shown,) = analyst.table("What is shown")
+    assert (shown["Side"], shown["Segment"]) == ("server", "all connections")
+    (verdict,) = analyst.table("Verdict, with 95% intervals")
+    assert verdict["Verdict"] == "Over budget"
+    assert "like for like, by resumption" in verdict["Why"]
+    analyst.open("bytes-and-failures")
+    assert analyst.table("What is shown")[0]["Experiment"] == "server"
+
+
+def test_a_change_that_a_restart_would_undo_is_refused(analyst):
+    dataset = analyst.ask("GET", "dataset/")["ids"][0]
+    dashboard = analyst.ask("GET", "dashboard/fleet")["result"]["id"]
+    chart = {"slice_name": "Added", "datasource_id": dataset, "datasource_type": "table"}
+    for reply in (
+        analyst.ask("PUT", f"dataset/{dataset}", description="mine"),
+        analyst.ask("POST", "chart/", dashboards=[dashboard], **chart),
+    ):
+        assert "each start restores it" in reply["message"]
 
 
 def test_arms_have_the_html_reports_colours(analyst):
@@ -116,9 +142,18 @@ def sql_lab(analyst, sql):
 
 
 def test_sql_lab_reads_results_but_not_a_file(superset, analyst):
-    assert sql_lab(analyst, COUNT)["data"] == [{"n": 2}]
+    assert sql_lab(analyst, COUNT)["data"] == [{"n": 3}]
     reply = str(sql_lab(analyst, f"SELECT file('{superset.home / 'admin-password'}')"))
     assert ("read-only" in reply, superset.password in reply) == (True, False)
+
+
+def test_sql_lab_has_everyday_functions(analyst):
+    sql = (
+        "SELECT replace(left('abc', 2), 'a', 'x') AS s, stddevPop(1) AS d, "
+        "count(DISTINCT dateTrunc('year', minute)) AS n FROM result_traffic "
+        "WHERE experiment = 'first'"
+    )
+    assert sql_lab(analyst, sql)["data"] == [{"s": "xb", "d": 0, "n": 1}]
 
 
 def test_starting_again_keeps_a_users_chart_and_the_generated_secrets(superset, analyst):
@@ -138,4 +173,4 @@ def test_starting_again_keeps_a_users_chart_and_the_generated_secrets(superset, 
     assert analyst.ask("GET", f"chart/{mine}")["result"]["slice_name"] == "Mine"
     assert analyst.ask("GET", "chart/")["count"] == charts
     assert analyst.ask("GET", f"dataset/{dataset}")["id"] == dataset
-    assert sql_lab(analyst, COUNT)["data"] == [{"n": 2}]
+    assert sql_lab(analyst, COUNT)["data"] == [{"n": 3}]
