@@ -96,7 +96,8 @@ def _filters_of(dashboard_id: object, chart_id: object) -> list[str]:
     # This import needs the application to exist.
     from superset.models.dashboard import Dashboard
 
-    if not isinstance(dashboard_id, int):
+    # A filter asks for its own options with no chart, and must be offered them all.
+    if not (isinstance(dashboard_id, int) and isinstance(chart_id, int) and chart_id):
         return []
     metadata = db.session.query(Dashboard.json_metadata).filter_by(id=dashboard_id).scalar()
     filters = _ours(json.loads(metadata or "{}"))
