@@ -105,6 +105,9 @@ def test_the_form_splits_filters_and_explains_what_does_not_fit(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     follow(page, "Adoption")
     expect(page.get_by_role("heading", name="Adoption in probes")).to_be_visible()
+    follow(page, "Runs")
+    follow(page, "no run named")
+    expect(page.locator(".facts")).to_contain_text("where run=null")
 
 
 def test_an_error_in_a_browser_is_a_page(page, home):

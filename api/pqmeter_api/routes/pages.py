@@ -14,9 +14,10 @@ from pqmeter_api.reporting import CurrentReporter
 from pqmeter_api.settings import CurrentSettings, CurrentStore
 from pqmeter_reports.adoption.making import make_adoption
 from pqmeter_reports.adoption.render import adoption_page
-from pqmeter_reports.render.pages import render_index, render_problem
+from pqmeter_reports.render.pages import render_index, render_problem, render_runs
 from pqmeter_reports.render.site import Site
 from pqmeter_store.experiments import list_experiments
+from pqmeter_store.runs import list_runs
 from pqmeter_store.store import Store
 
 router = APIRouter()
@@ -51,6 +52,11 @@ def adoption(name: str, request: Request, store: CurrentStore) -> Response:
         return adoption_page(make_adoption(store.engine, name, options), site)
 
     return _page(site, page)
+
+
+@router.get("/experiments/{name}/runs", include_in_schema=False)
+def runs(name: str, request: Request, store: CurrentStore) -> Response:
+    return HTMLResponse(render_runs(_site(request, store, name), list_runs(store.engine, name)))
 
 
 @router.post("/login", include_in_schema=False)

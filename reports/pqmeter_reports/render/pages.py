@@ -7,6 +7,7 @@ from pqmeter_analysis.model.experiment import Experiment
 from pqmeter_analysis.wording.figures import capitalised
 from pqmeter_reports.render.site import Site
 from pqmeter_reports.render.templating import TEMPLATES
+from pqmeter_store.runs import Run
 
 _TITLES = {
     401: "Sign in",
@@ -31,7 +32,7 @@ def render_index(experiments: Sequence[Experiment]) -> str:
     return TEMPLATES.get_template("index.html").render(experiments=experiments)
 
 
-def render_runs(site: Site, runs: Sequence[object]) -> str:
+def render_runs(site: Site, runs: Sequence[Run]) -> str:
     return TEMPLATES.get_template("runs.html").render(site=site, runs=runs)
 
 
