@@ -39,7 +39,9 @@ up: build
 	pqmeter up
 
 bench: build tools test-peers
-	for script in bench/*_speed.py bench/link_accuracy.py bench/soak.py; do python $$script || exit; done
+	for script in bench/*_speed.py bench/link_accuracy.py; do python $$script || exit; done
+	python -m bench.broker_restarts
+	python -m bench.soak
 	python -m bench.calibration
 
 clean:

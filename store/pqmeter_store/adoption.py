@@ -1,27 +1,23 @@
-"""Counts an experiment's connections by the group that they negotiated.
-
-A user's text reaches SQL only as a bound parameter.
-"""
+"""Counts an experiment's connections by the group that they negotiated."""
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from dataclasses import replace
 
 import polars as pl
 
-from pqmeter_analysis.adoption import NO_GROUP, GroupCount, ValueCount
-from pqmeter_analysis.model.errors import ReportError, listing
+from pqmeter_analysis.model.options import ReportOptions, Side
+from pqmeter_analysis.summaries.adoption import NO_GROUP, GroupCount, ValueCount
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
-from pqmeter_store.record import FIELD_BY_NAME
+from pqmeter_store.summaries.dimensions import find_dimension
+from pqmeter_store.summaries.selection import selection_of
+from pqmeter_store.summaries.sql import text
 
 MOST_SEGMENTS = 200
 
 _DESCRIBING = ("os", "device", "country", "asn", "target", "vantage", "tls_version", "transport")
 _VALUES_A_FIELD = 20
-_FLAGS = {"1": "true", "yes": "true", "0": "false", "no": "false"}
 # An error page, or a reset during a request, comes after a handshake that has settled its group.
 COMPLETED = "(outcome IN ('ok', 'http') OR handshake_us IS NOT NULL)"
 # A table of timings often names only the arm. Where it says what was offered, the arm is no guide.
@@ -38,70 +34,23 @@ _MONDAY_S = 4 * 86_400
 class AdoptionCounts:
     """The queries on one experiment's records, within a time and some filters."""
 
-    def __init__(
-        self,
-        engine: Engine,
-        experiment: str,
-        *,
-        where: Sequence[str],
-        since: datetime | None,
-        until: datetime | None,
-    ) -> None:
-        self._engine, self._experiment = engine, experiment
-        self._parameters: dict[str, str] = {}
-        self._names = list_experiments(engine, experiment)[0].fields
-        self._conditions = [f"experiment = {self._bind(experiment)}", "outcome != 'local'"]
-        for moment, relation in ((since, ">="), (until, "<")):
-            if moment:
-                microseconds = round(moment.timestamp() * 1e6)
-                self._conditions.append(
-                    f"ts {relation} fromUnixTimestamp64Micro({microseconds}::Int64)"
-                )
-        self._filter(where)
-
-    def _bind(self, text: str) -> str:
-        self._parameters[name := f"text{len(self._parameters)}"] = text
-        return f"{{{name}:String}}"
+    def __init__(self, engine: Engine, experiment: str, options: ReportOptions) -> None:
+        list_experiments(engine, experiment)  # Refuses an unknown one.
+        self._engine = engine
+        self._selection = selection_of(engine, experiment, options)
 
     def _value(self, name: str) -> str:
         """A field or a label as text, which may be null."""
-        field, bare = FIELD_BY_NAME.get(name), name.removeprefix("labels.")
-        if field is None and not {name, bare} & {*self._names}:
-            raise ReportError(
-                f'"{name}" is no field or label of {self._experiment}; it has: '
-                + listing(self._names)
-            )
-        if field and field.kind != "labels" and f"labels.{name}" not in self._names:
-            return f"CAST({name} AS Nullable(String))"
-        label = self._bind(bare)
-        value = f"CAST(if(mapContains(labels, {label}), labels[{label}], NULL) AS Nullable(String))"
-        # These were labels before the record had the fields.
-        if name in ("transport", "alert"):
-            return f"coalesce(CAST({name} AS Nullable(String)), {value})"
-        return f"CAST({name} AS Nullable(String))" if field and field.kind != "labels" else value
-
-    def _filter(self, where: Sequence[str]) -> None:
-        wanted = defaultdict(list)
-        for condition in where:
-            if not (parts := re.fullmatch(r"(.+?)(!?=)(.*)", condition, re.DOTALL)):
-                raise ReportError("write each filter as FIELD=VALUE, such as os=Android")
-            name, relation, text = parts.groups()
-            if name in FIELD_BY_NAME and FIELD_BY_NAME[name].kind == "flag":
-                text = _FLAGS.get(text.lower(), text.lower())
-            missing = "'tcp'" if name == "transport" and text != "null" else "'null'"
-            equal = f"ifNull({self._value(name)}, {missing}) = {self._bind(text)}"
-            if relation == "=":
-                wanted[name].append(equal)
-            else:
-                self._conditions.append(f"NOT ({equal})")
-        self._conditions += [f"({' OR '.join(choices)})" for choices in wanted.values()]
+        dimension = find_dimension(self._engine, self._selection.experiment, name)
+        return f"CAST({dimension.value} AS Nullable(String))"
 
     @property
     def _records(self) -> str:
-        return f"records FINAL WHERE {' AND '.join(self._conditions)}"
+        selection = self._selection
+        return f"{selection.unfiltered} AND {selection.matches} AND outcome != 'local'"
 
     def _query(self, sql: str) -> pl.DataFrame:
-        return self._engine.query(sql, self._parameters)
+        return self._engine.query(sql)
 
     def sides(self) -> pl.DataFrame:
         """For each side: its `records`, their `span_s`, and how many are `sampled`, `simulated`,
@@ -114,8 +63,8 @@ class AdoptionCounts:
                 countIf(ts IS NULL) AS untimed
             FROM {self._records} GROUP BY side ORDER BY name""")
 
-    def keep_side(self, side: str) -> None:
-        self._conditions.append(f"side = {self._bind(side)}")
+    def keep_side(self, side: Side) -> None:
+        self._selection = replace(self._selection, side=side)
 
     def by_group(self, names: Sequence[str], *, period_s: int) -> list[GroupCount]:
         """The counts of the largest segments of these fields, up to one more than the most."""
@@ -139,12 +88,12 @@ class AdoptionCounts:
         """For each field that describes a client, the values with the most classical groups."""
 
         def weight_among(groups: Collection[str]) -> str:
-            listed = f"JSONExtract({self._bind(json.dumps([*groups]))}, 'Array(String)')"
+            listed = f"JSONExtract({text(json.dumps([*groups]))}, 'Array(String)')"
             return f"sumIf(weight, has({listed}, group_name))"
 
         pairs = ", ".join(f"('{name}', {self._value(name)})" for name in _DESCRIBING)
         rows = self._query(f"""
-            SELECT pair.1 AS field, ifNull(pair.2, if(field = 'transport', 'tcp', 'null')) AS value,
+            SELECT pair.1 AS field, ifNull(pair.2, 'null') AS value,
                 sum(weight) AS completed,
                 {weight_among(classical)} AS classical, {weight_among(post_quantum)} AS hybrid
             FROM (

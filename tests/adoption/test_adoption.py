@@ -94,7 +94,7 @@ def test_filters_narrow_it(api, parameters, connections):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"by": "os) FROM x --"}, "is no field or label"),
+        ({"by": "os) FROM x --"}, "no field or label is named"),
         ({"where": "os"}, "FIELD=VALUE"),
         ({"side": "client"}, "no record of test is left"),
         ({"since": "lately"}, "an age like 24h"),

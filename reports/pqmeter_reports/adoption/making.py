@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pqmeter_analysis.adoption import holdouts_of, kind_of, period_for, segments_of
 from pqmeter_analysis.model.adoption import Adoption, AdoptionOptions, SegmentShare
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.summaries.adoption import holdouts_of, kind_of, period_for, segments_of
 from pqmeter_analysis.wording.figures import counted, percent
 from pqmeter_store.adoption import MOST_SEGMENTS, AdoptionCounts
 from pqmeter_store.engine import Engine
@@ -40,10 +40,8 @@ def _warnings(whole: SegmentShare, side: Mapping[str, Any]) -> Iterator[str]:
 
 
 def make_adoption(engine: Engine, experiment: str, options: AdoptionOptions) -> Adoption:
-    asked = ReportOptions.of(by=options.by, since=options.since, until=options.until)
-    counts = AdoptionCounts(
-        engine, experiment, where=options.where, since=asked.since, until=asked.until
-    )
+    asked = ReportOptions.of(**options.model_dump(include={"by", "where", "since", "until"}))
+    counts = AdoptionCounts(engine, experiment, asked)
     sides = [each for each in counts.sides().to_dicts() if options.side in (None, each["name"])]
     if not sides:
         raise ReportError(

@@ -7,8 +7,8 @@ from typing import get_args
 import polars as pl
 from prometheus_client.core import GaugeMetricFamily
 
-from pqmeter_analysis.adoption import kind_of
 from pqmeter_analysis.model.report import Comparison, Decision, Report
+from pqmeter_analysis.summaries.adoption import kind_of
 
 _ARM = ("experiment", "side", "arm")
 _ADDED = (*_ARM, "metric", "percentile")

@@ -26,7 +26,7 @@ from pqmeter_store.summaries.contents import Counted, count_contents, count_rows
 from pqmeter_store.summaries.counting import count_cells
 from pqmeter_store.summaries.dimensions import Dimension, find_dimension
 from pqmeter_store.summaries.rows import Reader
-from pqmeter_store.summaries.selection import Selection
+from pqmeter_store.summaries.selection import selection_of
 from pqmeter_store.summaries.sql import select
 
 _ATTEMPTS = 5
@@ -54,18 +54,10 @@ def read_summaries(
     def dimensions(names: Iterable[str]) -> list[Dimension]:
         return [find_dimension(engine, experiment, name) for name in names]
 
-    filtered = dimensions(each.field for each in options.filters)
     by = [dimensions(names) for names in breakdowns]
     asked = options.matched_fields or ()
     matched = dimensions(name for name in asked if name not in (TIME, ROUND_TRIP, PATH))
-    selection = Selection(
-        experiment=experiment,
-        metric=options.metric,
-        since=options.since,
-        until=options.until,
-        filters=tuple(zip(filtered, options.filters, strict=True)),
-        side=options.side,
-    )
+    selection = selection_of(engine, experiment, options)
     for _ in range(_ATTEMPTS):
         counted = count_contents(
             engine, selection, by, most_segments=most_segments, with_bytes=not options.at_most

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from pqmeter_analysis.model.options import Filter, Metric, Side
+from pqmeter_analysis.model.options import Filter, Metric, ReportOptions, Side
 from pqmeter_analysis.model.terms import ABSENT, FAILED
 from pqmeter_analysis.summaries.outages import Outage
+from pqmeter_store.engine import Engine
 from pqmeter_store.sampling import Lots
-from pqmeter_store.summaries.dimensions import Dimension
+from pqmeter_store.summaries.dimensions import Dimension, find_dimension
 from pqmeter_store.summaries.sql import lookup, microseconds, moment, nanoseconds, numbers, text
 from pqmeter_store.summaries.traits import trait
 
@@ -130,6 +131,18 @@ class Selection:
         edges = f"CAST('{json.dumps(list(spans.values()))}' AS Array(Array(Int64)))"
         # A time within a span has an odd number of the place's edges before it.
         return f"(arrayCount(edge -> edge <= {TIME_US}, {edges}[{at} * {self.failed}]) % 2 = 1)"
+
+
+def selection_of(engine: Engine, experiment: str, options: ReportOptions) -> Selection:
+    filters = ((find_dimension(engine, experiment, each.field), each) for each in options.filters)
+    return Selection(
+        experiment=experiment,
+        metric=options.metric,
+        since=options.since,
+        until=options.until,
+        filters=tuple(filters),
+        side=options.side,
+    )
 
 
 def _passes(dimension: Dimension, own: Filter) -> str:
