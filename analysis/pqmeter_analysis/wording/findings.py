@@ -46,8 +46,8 @@ FINDINGS = {
     "other, a change in the network looks like an effect.",
     "coarse_clock": "The durations come in steps of {step:ms}, which is large beside the budget. "
     "Each interval of a difference is one step wider at each end.",
-    "matched": "{arm} and {baseline} were compared like for like on {fields:fields}, and "
-    "{share:percent} of the connections of {arm} found their like. Each arm's own percentiles "
+    "matched": "{arm} and {baseline} were compared like for like on {fields:fields}. Of the "
+    "connections of {arm}, {share:percent} had a like one in the baseline. Each arm's own percentiles "
     "are as measured, so they are confounded: do not subtract them.",
     "smoothed_round_trips": "The round trips that were matched are smoothed ones, which grow with "
     "the bytes sent. Matching on them may hide a part of the cost.",

@@ -74,7 +74,7 @@ def short_path_names(paths: Sequence[Path]) -> list[str]:
 def hotspot_name(hotspot: Hotspot) -> str:
     """For a table."""
     if hotspot.field != PERIOD:
-        return f"{hotspot.field} {hotspot.value}"
+        return f"{hotspot.field}: {hotspot.value}"
     start = datetime.fromisoformat(hotspot.value)
     return f"{_PERIODS[hotspot.period_s or 3600]} from {start:%Y-%m-%d %H:%M} UTC"
 

@@ -152,7 +152,8 @@ class _Paragraph:
         yield from self._fallbacks()
         yield from self._who_pays(self.comparison.hotspots)
         checks = self.comparison.verdict.checks
-        if checks and checks[0].value is not None:
+        is_slow = costs.deciding(self.comparison.hotspots[0].checks).p is not None
+        if is_slow and checks and checks[0].value is not None:
             yield f"Taken over all connections, it {costs.cost(checks[0], self.metric)}."
 
     def _who_pays(self, hotspots: Sequence[Hotspot]) -> Iterator[str]:
@@ -232,13 +233,13 @@ class _Paragraph:
     def _like_for_like(self) -> Iterator[str]:
         if matched := self.comparison.matched:
             fields = joined([field_words(each) for each in matched.fields])
-            yield f"The arms differed in {fields}, so like was compared with like."
+            yield f"The two ran on a different mix of {fields}; these figures correct for that."
 
     def _failures(self) -> Iterator[str]:
         ours, theirs = self.arms
         verdict = self.comparison.verdict
         if verdict.failures == "over_budget" or (ours.failure_rate or 0) > _OFTEN:
-            rate = percent(ours.failure_rate or 0)
+            rate = percent(ours.failure_rate or 0, 2)
             yield f"In all, {rate} of {ours.arm} failed: {commonest_cause(self.causes)}"
         elif all(each.p is not None for each in verdict.checks) and verdict.checks:
             yield "This rests on time alone, since failures were not fully observed."
@@ -253,7 +254,7 @@ class _Paragraph:
         if verdict.decision == "within_budget":
             return "By this budget, it can ship."
         if verdict.code in ("hotspots", "path_over_budget"):
-            return "Hold the rollout until that is mended, or leave those connections out of it."
+            return "Hold the rollout, or leave those connections out of it."
         return "Hold the rollout."
 
 

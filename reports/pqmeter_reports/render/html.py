@@ -34,7 +34,7 @@ def render_html(report: Report, site: Site | None = None) -> str:
         site=site,
         paragraphs=[_paragraph(each) for each in report.answer],
         overviews=list(overview(report)),
-        costs=list(filled([_other_costs(whole)])),
+        costs=list(filled([_other_costs(whole, report.baseline)])),
         measured=list(measured(report)),
         sections=sections,
         colours=colours,
@@ -59,18 +59,18 @@ def _paragraph(text: str) -> tuple[str, str]:
     return text, found[1].lower().replace(" ", "_") if found else ""
 
 
-def _other_costs(whole: Segment) -> Table:
+def _other_costs(whole: Segment, baseline: str) -> Table:
     def more(arm_bytes: dict[str, float], way: str) -> str:
         ours, theirs = arm_bytes.get(way), whole.arms[0].bytes.get(way)
         is_known = ours is not None and theirs is not None and arm_bytes is not whole.arms[0].bytes
         return signed((ours or 0) - (theirs or 0), 0) if is_known else ""
 
     return Table(
-        "Failures and extra bytes",
+        "Failures and extra bytes" if any(arm.bytes for arm in whole.arms) else "Failures",
         ["arm", "connections", "failed", "bytes sent", "bytes received"],
         [
             [
-                arm.arm,
+                f"{arm.arm} (the baseline)" if arm.arm == baseline else arm.arm,
                 f"{arm.connections:,}",
                 "" if arm.failure_rate is None else percent(arm.failure_rate, 2),
                 more(arm.bytes, "handshake_sent"),

@@ -56,8 +56,10 @@ def _budget(report: Report) -> str:
     for limit in budget.time:
         both = [f"{100 * limit.share:g}%"] * bool(limit.share)
         both += [f"{limit.milliseconds:g} ms"] * bool(limit.milliseconds or not both)
-        amount = f"the larger of {joined(both)}" if len(both) > 1 else both[0]
+        amount = (
+            f"{both[0]} slower, or {both[1]} if that is more," if both[1:] else f"{both[0]} slower"
+        )
         whose = "a typical connection" if limit.p == 50 else f"the slowest {100 - limit.p:g}%"
         amounts.setdefault(amount, []).append(whose)
-    times = "; ".join(f"{amount} more for {joined(whose)}" for amount, whose in amounts.items())
-    return f"At most {times}, and {100 * budget.failure_rate:g} percentage points more failures"
+    times = "; ".join(f"{amount} for {joined(whose)}" for amount, whose in amounts.items())
+    return f"At most {times}. At most {budget.failure_rate * 1000:g} more failures in 1,000"
