@@ -47,8 +47,8 @@ FINDINGS = {
     "coarse_clock": "The durations come in steps of {step:ms}, which is large beside the budget. "
     "Each interval of a difference is one step wider at each end.",
     "matched": "{arm} and {baseline} were compared like for like on {fields:fields}. Of the "
-    "connections of {arm}, {share:percent} had a like one in the baseline. Each arm's own percentiles "
-    "are as measured, so they are confounded: do not subtract them.",
+    "connections of {arm}, {share:percent} had a like one in the baseline. Each arm's own "
+    "percentiles are as measured, so they are confounded: do not subtract them.",
     "smoothed_round_trips": "The round trips that were matched are smoothed ones, which grow with "
     "the bytes sent. Matching on them may hide a part of the cost.",
     "confounded": "{arm} and {baseline} differ in their {field:field}, which was not matched, so "
