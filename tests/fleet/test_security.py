@@ -1,5 +1,7 @@
 """TLS and SASL, from the probe through a real broker to the consumer."""
 
+from confluent_kafka.admin import AdminClient
+
 from pqmeter_deploy.kafka import Broker, free_port
 from pqmeter_ingest.kafka.subscription import DEFAULT_TOPIC
 from pqmeter_probes.programs import local_target, run_program
@@ -36,6 +38,8 @@ def test_records_pass_a_broker_that_demands_tls_and_a_password(tmp_path):
             Broker(tmp_path / "kafka", port=ports["plain"], properties=secured) as broker,
             Service(*serve, "--kafka-config", config, "--refresh=0"),
         ):
+            admin = AdminClient({"bootstrap.servers": broker.address})
+            eventually(lambda: DEFAULT_TOPIC in admin.list_topics(timeout=30).topics)
             flags = [f"--target={target}", f"--ca={ca_file}", "--count=5"]
             flags += [f"--output=kafka://{address}", f"--kafka-config={config}"]
             run_program("pqmeter-probe", flags)

@@ -14,6 +14,7 @@ from confluent_kafka.admin import AdminClient
 
 from pqmeter_api.app import create_app
 from pqmeter_api.settings import Settings
+from pqmeter_ingest.kafka.subscription import Subscription
 from pqmeter_ingest.kafka.topic import ensure_topic
 from tests.fleet.services import get
 from tests.fleet.services import serving as serving_app
@@ -142,8 +143,7 @@ def admin_of(broker):
 
 
 def create_topic(broker, topic):
-    admin = admin_of(broker)
-    wait_for(lambda: ensure_topic(admin, topic))
+    wait_for(lambda: ensure_topic(Subscription(broker.address, topic)))
 
 
 def test_a_probe_leaves_the_topic_to_a_worker_and_keeps_its_records(

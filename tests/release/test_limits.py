@@ -39,5 +39,5 @@ def test_every_kind_of_excess_is_refused_within_a_cap_on_memory(tmp_path):
             reply = httpx.post(f"{url}/{route}", params=options, content=body, timeout=120)
             assert limit in reply.text.replace(",", ""), reply.text[:300]
         refused = httpx.get(f"{url}/experiments/test/report?by=id", timeout=60)
-        assert "more than 100 segments" in refused.text
+        assert "more than 1,000 segments" in refused.text
         assert peak_bytes(server.process) - usual < CAP_BYTES

@@ -5,12 +5,13 @@ from dataclasses import asdict
 from typing import Any
 
 import polars as pl
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, PackageLoader
 
 from pqmeter_analysis.wording.spreadsheet import guarded
 from pqmeter_lab.scan.advice import Section, advice_for, opening, sections
 from pqmeter_lab.scan.findings import Endpoint, Finding, Result, Scan
 from pqmeter_reports.render import Format
+from pqmeter_reports.render.templating import TEMPLATES
 from pqmeter_reports.render.text import aligned, wrapped
 
 _HEADER = ("target", "a browser gets", "signature", "chain", "post-quantum groups")
@@ -109,13 +110,7 @@ def _csv(scan: Scan) -> str:
 
 def _html(scan: Scan) -> str:
     folders = [PackageLoader("pqmeter_lab.scan"), PackageLoader("pqmeter_reports.render")]
-    templates = Environment(
-        loader=ChoiceLoader(folders),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = TEMPLATES.overlay(loader=ChoiceLoader(folders))
     return templates.get_template("scan.html").render(
         opening=opening(scan),
         warnings=scan.warnings,
