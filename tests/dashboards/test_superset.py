@@ -1,5 +1,6 @@
 """The real Superset, in Chromium. One installation serves all of these tests."""
 
+import json
 import stat
 
 import polars as pl
@@ -117,6 +118,36 @@ def test_a_segment_that_the_next_experiment_lacks_gives_way_to_all_connections(a
     assert "like for like, by resumption" in verdict["Why"]
     analyst.open("bytes-and-failures")
     assert analyst.table("What is shown")[0]["Experiment"] == "server"
+
+
+def test_choosing_a_system_and_clearing_all_leave_no_chart_empty(analyst):
+    analyst.open("segments")
+    if analyst.table("What is shown")[0]["Experiment"] != "first":
+        analyst.choose("Experiment", "first")
+    assert set(analyst.choose("Segment", "os=android").values()) == {"drawn"}
+    analyst.page.get_by_role("button", name="Clear all").click()
+    assert set(analyst.settled().values()) == {"drawn"}
+    assert set(analyst.apply().values()) == {"drawn"}
+
+
+def test_an_own_chart_over_time_draws_at_the_default_grain(analyst):
+    datasets = analyst.ask("GET", "dataset/?q=(page_size:100)")["result"]
+    (traffic,) = (each["id"] for each in datasets if each["table_name"] == "result_traffic")
+    records = {"expressionType": "SQL", "sqlExpression": "max(records)", "label": "records"}
+    chart = {
+        "datasource": f"{traffic}__table",
+        "viz_type": "echarts_timeseries_line",
+        "x_axis": "minute",
+        "metrics": [records],
+    }
+    source = {"datasource_id": traffic, "datasource_type": "table"}
+    key = analyst.ask("POST", "explore/form_data", form_data=json.dumps(chart), **source)["key"]
+    with analyst.page.expect_response("**/api/v1/chart/data*") as answered:
+        analyst.page.goto(f"{analyst.url}/explore/?form_data_key={key}")
+    (result,) = answered.value.json()["result"]
+    assert (result["error"], result["rowcount"] > 0) == (None, True)
+    assert "dateTrunc" in result["query"] or "toStartOfDay" in result["query"]
+    analyst.page.locator(".chart-container canvas").wait_for()
 
 
 def test_a_change_that_a_restart_would_undo_is_refused(analyst):

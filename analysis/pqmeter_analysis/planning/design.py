@@ -49,7 +49,7 @@ def part_of_the_arm(pair: Rows, in_arm: Flags, study: Study) -> set[str]:
     fields = set()
     if study.options.metric == "connect":
         fields.add(ROUND_TRIP)
-    if study.in_lab:
+    if study.contents.in_lab:
         fields |= {TIME, *_CHOSEN_BY_AN_ARM}
     if _probes_run_both(pair, in_arm, study):
         fields |= _CHOSEN_BY_AN_ARM

@@ -25,8 +25,3 @@ class Study:
     @cached_property
     def percentiles(self) -> list[float]:
         return sorted({*self.options.percentiles, *(limit.p for limit in self.budget.time)})
-
-    @property
-    def in_lab(self) -> bool:
-        """The lab sets its own network, so the time of a connection there says nothing."""
-        return bool({"emulated", "relay"} & set(self.contents.origins))

@@ -42,7 +42,7 @@ def find_suspects(
     if not weight.any():
         weight = pair.weight
     screen = Screen(pair.duration_ns, weight, pair.arm == arm, study.budget)
-    period_us = 0 if study.in_lab else _period_us(pair)
+    period_us = 0 if study.contents.in_lab else _period_us(pair)
     candidates, searched = [], 0
     seen: list[tuple[Integers, Floats]] = []
     for field in _FIELDS:

@@ -65,6 +65,11 @@ class Contents:
     def rows(self) -> int:
         return sum(each.count() for each in self.counts.get(WHOLE, {}).values())
 
+    @property
+    def in_lab(self) -> bool:
+        """The lab sets its own network, so the time of a connection there says nothing."""
+        return bool({"emulated", "relay"} & set(self.origins))
+
     def is_assigned(self, arm: int) -> bool:
         """False for the arm that only collects a server's early failures."""
         return self.side != "server" or self.arms[arm].name != UNKNOWN_ARM

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from pqmeter_analysis.decisions.cautions import EXTRA_ROUND_TRIP
 from pqmeter_analysis.decisions.hotspots import times_the_budget
 from pqmeter_analysis.model.options import Metric
-from pqmeter_analysis.model.report import Arm, Check, Comparison
+from pqmeter_analysis.model.report import Check
 from pqmeter_analysis.wording.figures import percent, rounded
 
 _NOUNS: dict[Metric, str] = {
@@ -15,7 +14,6 @@ _NOUNS: dict[Metric, str] = {
     "ttlb": "download",
 }
 _LOOSE = 0.25  # An interval that reaches further from its figure, as a share of it, is given too.
-_LARGER_BYTES = 500
 
 
 def deciding(checks: Sequence[Check]) -> Check:
@@ -66,34 +64,3 @@ def allowance(check: Check) -> str:
     if check.p is None:
         return f"the budget allows {100 * (check.allowed or 0):g} percentage points more"
     return f"the budget allows {rounded(check.allowed or 0, apart_from=check.value)} ms"
-
-
-def likely_cause(
-    check: Check, comparison: Comparison, arms: tuple[Arm, Arm], least_added: float | None
-) -> str | None:
-    """Why an arm is slower, where the data shows it. `least_added` is between their minima."""
-    if check.p is None or not check.value or check.value < 0:
-        return None
-    ours, theirs = arms
-    if (ours.hello_retry_rate or 0) - (theirs.hello_retry_rate or 0) > 1 - check.p / 100:
-        retries = percent(ours.hello_retry_rate or 0)
-        return (
-            f"The server asked for a second hello in {retries} of them, which costs a round trip."
-        )
-    computing = sum(ours.kem.values()) - sum(theirs.kem.values())
-    if computing > check.value / 2:
-        return f"Its computing takes {rounded(computing)} ms of that."
-    sizes = [
-        sum(arm.bytes.get(f"handshake_{way}", 0) for way in ("sent", "received")) for arm in arms
-    ]
-    extra = f"{rounded((sizes[0] - sizes[1]) / 1000)} kB of extra data"
-    is_larger = all(sizes) and sizes[0] - sizes[1] > _LARGER_BYTES
-    clean = next((each.value for each in comparison.without_loss if each.p == check.p), None)
-    is_of_all = check in comparison.verdict.checks
-    if is_of_all and ours.loss_rate and clean is not None and clean < check.value / 2:
-        return "Most of that goes when connections that lost a packet are left out."
-    if is_of_all and is_larger and (comparison.extra_round_trips or 0) >= EXTRA_ROUND_TRIP:
-        return f"That is about one more round trip, most likely for its {extra}."
-    if is_larger and ours.kem and (least_added or 0) > check.value / 2:
-        return f"The likely cause is the time to send its {extra}."
-    return None

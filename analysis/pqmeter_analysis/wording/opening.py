@@ -13,6 +13,7 @@ from pqmeter_analysis.summaries.contents import Cause, Contents
 from pqmeter_analysis.wording import costs
 from pqmeter_analysis.wording.failures import commonest_cause, nothing_succeeded
 from pqmeter_analysis.wording.figures import capitalised, counted, number, percent, rounded
+from pqmeter_analysis.wording.likely_cause import likely_cause
 from pqmeter_analysis.wording.names import (
     field_words,
     hotspot_place,
@@ -55,7 +56,8 @@ def _paragraphs(contents: Contents, metric: Metric, segments: Sequence[Segment])
 
     for each in sorted(whole.comparisons, key=lambda c: -BEST_FIRST.index(c.verdict.decision)):
         both = arms[each.arm], arms[each.baseline]
-        yield " ".join(_Paragraph(each, both, metric, causes(each.arm)).sentences())
+        paragraph = _Paragraph(each, both, metric, causes(each.arm), contents.in_lab)
+        yield " ".join(paragraph.sentences())
     if not whole.comparisons:
         yield from (_alone(arm) for arm in whole.arms if arm.failures < arm.connections)
     told = {each.arm for each in whole.comparisons}
@@ -85,6 +87,7 @@ class _Paragraph:
     arms: tuple[Arm, Arm]
     metric: Metric
     causes: Counter[Cause]
+    in_lab: bool
 
     def sentences(self) -> Iterator[str]:
         verdict = self.comparison.verdict
@@ -111,8 +114,9 @@ class _Paragraph:
         lead = capitalised(place) if place else f"Against {self.comparison.baseline}"
         cost = costs.cost(check, self.metric)
         yield f"{lead}, {self.comparison.arm} {cost}; {costs.allowance(check)}."
-        if check.decision == "over_budget":
-            yield from filter(None, [costs.likely_cause(check, self.comparison, self.arms, least)])
+        why = likely_cause(check, self.comparison, self.arms, least_added=least, in_lab=self.in_lab)
+        if why and check.decision == "over_budget":
+            yield why
 
     def _least_added(self) -> float | None:
         clients = self.comparison.per_client

@@ -155,7 +155,7 @@ class Reader:
         if selection.side == "server" or "imported" in self.counted.contents.origins:
             columns["unassigned"] = "toBool(labels['assigned'] = 'false')"
             columns["smoothed_rtt"] = "toBool(labels['rtt'] = 'smoothed')"
-        if {"emulated", "relay"} & set(self.counted.contents.origins):
+        if self.counted.contents.in_lab:
             columns |= {"lab_link": _LAB_LINK, "lab_chain": _LAB_CHAIN}
         if taken := [each.name for each in self.matched if each.name in (*columns, "weight")]:
             raise ReportError(f"to match on the label {taken[0]}, write labels.{taken[0]}")

@@ -1,0 +1,54 @@
+"""The opening gives the verdict first, and names a cause only where the data shows one."""
+
+import numpy as np
+import pytest
+
+from tests.analysis.timings import lognormal, timings
+
+COUNT = 2000
+A, B = (lognormal(seed, COUNT, spread=0.02) for seed in (1, 2))
+SMALL = {"handshake_bytes_sent": 500, "handshake_bytes_received": 3000}
+HYBRID = {"handshake_bytes_sent": 1700, "handshake_bytes_received": 4100, "decaps_us": 50.0}
+ALIKE = {"client": "probe", "rtt_us": 40_000.0, "hello_retry": False, "retransmits": 0}
+A_TENTH = np.arange(COUNT) % 10 == 0
+
+
+@pytest.fixture
+def opening(report_on):
+    def of(added, own, **both):
+        ours = timings("B", B + added, **ALIKE | both | own)
+        return report_on(timings("A", A, **ALIKE | both | SMALL), ours).answer[0]
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("added", "first", "last"),
+    [
+        (1, "Within budget. Against A, B adds 1 ms to a typical 50 ms", "it can ship."),
+        (5, "Undecided. Against A, B adds between 4.9", "This is not a pass."),
+        (20, "Over budget. Against A, B adds 20 ms to a typical 50 ms", "Hold the rollout."),
+    ],
+)
+def test_it_begins_with_the_verdict_and_ends_with_what_to_do(opening, added, first, last):
+    text = opening(added, SMALL)
+    assert (text[: len(first)], text[-len(last) :]) == (first, last)
+
+
+@pytest.mark.parametrize(
+    ("added", "own", "cause"),
+    [
+        (40, HYBRID | {"hello_retry": True}, "asked for a second hello in 100%"),
+        (40, HYBRID | {"decaps_us": 12_000.0}, "Its computing takes 12 ms"),
+        (40, HYBRID | {"handshake_bytes_received": 17_000}, "one more round trip"),
+        (40, HYBRID, "2.3 kB of extra data, or the other side's computing"),
+        (200 * A_TENTH, HYBRID | {"retransmits": 1 * A_TENTH}, "lost a packet"),
+        (40, SMALL, "the budget allows 5 ms. No handshake failed."),
+    ],
+)
+def test_it_names_the_cause_that_the_data_shows(opening, added, own, cause):
+    assert cause in opening(added, own)
+
+
+def test_in_the_lab_a_steady_cost_is_the_time_to_send(opening):
+    assert "The likely cause is the time to send" in opening(40, HYBRID, origin="emulated")
