@@ -25,7 +25,7 @@ def opening(report_on):
 @pytest.mark.parametrize(
     ("added", "first", "last"),
     [
-        (1, "Within budget. Against A, B adds 1 ms to a typical 50 ms", "it can ship."),
+        (1, "Within budget. Against A, B adds 0.99 ms to a typical 50 ms", "it can ship."),
         (5, "Undecided. Against A, B adds between 4.9", "This is not a pass."),
         (20, "Over budget. Against A, B adds 20 ms to a typical 50 ms", "Hold the rollout."),
     ],

@@ -19,7 +19,7 @@ def likely_cause(
     least_added: float | None,
     in_lab: bool,
 ) -> str | None:
-    """`least_added` is between the arms' minima. Only in the lab is the server known to be quick."""
+    """`least_added` is between the arms' minima. Only a lab's server is known to be quick."""
     if check.p is None or not check.value or check.value < 0:
         return None
     ours, theirs = arms
