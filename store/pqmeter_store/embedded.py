@@ -11,10 +11,16 @@ from typing import Any
 
 import polars as pl
 
-from pqmeter_store.engine import MAX_QUERY_BYTES, Parameters, StoreError, read_arrow
+from pqmeter_store.engine import MAX_QUERY_BYTES, NO_COMPILING, Parameters, StoreError, read_arrow
 
 # chDB reads a bound value as a TSV cell, so it would misread these.
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\0"})
+_SETTINGS = {
+    "max_query_size": MAX_QUERY_BYTES,
+    **NO_COMPILING,
+    # Results stay in this process, so compressing them would only cost time.
+    "output_format_arrow_compression_method": "'none'",
+}
 
 
 def is_owned(directory: Path) -> bool:
@@ -47,13 +53,13 @@ class EmbeddedEngine:
     """One connection runs its queries in turn, so each concurrent caller gets its own."""
 
     def __init__(self, directory: Path) -> None:
-        # Takes up to a second, which most commands need not pay.
-        import chdb
-
         self.directory = directory.absolute()
-        self._chdb = chdb
         self._lock = threading.Lock()
         with _in_empty_directory():
+            # Takes up to a second, which most commands need not pay. Importing starts it once.
+            import chdb
+
+            self._chdb = chdb
             self._idle = [self._connect()]
 
     def query(self, sql: str, parameters: Parameters | None = None) -> pl.DataFrame:
@@ -103,11 +109,7 @@ class EmbeddedEngine:
         try:
             self.directory.mkdir(parents=True, exist_ok=True)
             connection = self._chdb.connect(str(self.directory))
-            # Results stay in this process, so compressing them would only cost time.
-            connection.query(
-                f"SET max_query_size = {MAX_QUERY_BYTES}, "
-                "output_format_arrow_compression_method = 'none'"
-            )
+            connection.query(f"SET {', '.join(f'{n} = {v}' for n, v in _SETTINGS.items())}")
             return connection
         except (OSError, RuntimeError) as error:
             if "Cannot lock file" in str(error):

@@ -9,6 +9,9 @@ import pyarrow as pa
 MAX_QUERY_BYTES = 100_000_000
 """A report's queries carry its thresholds. A server takes this setting only ahead of a query."""
 
+NO_COMPILING = {"compile_expressions": 0, "compile_aggregate_expressions": 0}
+"""Settings. Compiling a query to machine code takes longer than most of ours do."""
+
 Parameters = Mapping[str, str | int | float]
 """Values for the `{name:Type}` placeholders of a statement."""
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit, urlunsplit
 
 import polars as pl
 
-from pqmeter_store.engine import MAX_QUERY_BYTES, Parameters, StoreError, read_arrow
+from pqmeter_store.engine import MAX_QUERY_BYTES, NO_COMPILING, Parameters, StoreError, read_arrow
 
 PASSWORD_VARIABLE = "PQMETER_STORE_PASSWORD"
 
@@ -25,6 +25,7 @@ _TYPES: dict[pl.DataType, str] = {
 }
 _SETTINGS = {
     "max_query_size": MAX_QUERY_BYTES,
+    **NO_COMPILING,
     # An error then comes as an HTTP status, and never in the middle of a result.
     "wait_end_of_query": 1,
     # An insert must be on disk when it is acknowledged, whatever the server's defaults are.
