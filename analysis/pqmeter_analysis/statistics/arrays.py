@@ -12,6 +12,8 @@ Integers = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
 
+_FEW_CODES = 6  # Comparing with each of so few is quicker than sorting.
+
 
 def stable_order(values: Integers) -> Integers:
     """As a stable `argsort` of values from 0 up.
@@ -61,6 +63,10 @@ def numbered(values: Integers) -> tuple[Integers, Integers]:
 
 def members(codes: Integers) -> Iterator[tuple[int, Integers]]:
     """Each code that occurs, with the places where it does, in order."""
+    if (top := int(codes.max(initial=0))) < _FEW_CODES:
+        found = ((code, np.flatnonzero(codes == code)) for code in range(top + 1))
+        yield from ((code, places) for code, places in found if len(places))
+        return
     order, counts = stable_order(codes), np.bincount(codes)
     ends = np.cumsum(counts)
     for code in np.flatnonzero(counts).tolist():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from pqmeter_store.engine import Engine
 from pqmeter_store.sampling import IS_KEPT
 from pqmeter_store.summaries.dimensions import Dimension
 from pqmeter_store.summaries.selection import EXCLUSIONS, WEIGHT, Selection
-from pqmeter_store.summaries.sql import among, select
+from pqmeter_store.summaries.sql import among, numbers, select
 from pqmeter_store.summaries.traits import ALL_TRAITS, flag, trait
 
 Dimensions = Sequence[Dimension]
@@ -21,59 +22,83 @@ _DESCRIBED = ("setup", "outcome", "alert", "negotiated_group", "transport")
 # The first migration joins these in the column `setup`.
 _SETUP = ("side", "arm", "baseline", "origin", "offered_group", "kem_path")
 # RFC 8446, section 4.1.1: the alerts of a server that finds no group in common.
-_NO_COMMON_GROUP = among("_alert", ["handshake failure", "insufficient security"])
+_NO_COMMON_GROUP = among("alert", ["handshake failure", "insufficient security"])
 _BYTES = {
     name: f"handshake_bytes_{name.split('_')[1]}" if "handshake" in name else f"{name}_bytes"
     for name in MESSAGES
 }
-KIND = ("outcome", "failed", "no_common_group", "hello_retry", "resumed", "lossy")
+_FLAGS = ("hello_retry", "resumed", "lossy")
+KIND = ("outcome", "failed", "no_common_group", *_FLAGS)
 
 
 def count_cells(
     engine: Engine, selection: Selection, breakdowns: Sequence[Dimensions], *, with_bytes: bool
 ) -> pl.DataFrame:
     """A breakdown N has the columns `code_N`, and `value_N_M` for each of its fields."""
-    # ClickHouse groups by one number fastest, so the key is a 64-bit hash of all that may differ.
-    flags = f"({selection.exclusion} + 8 * {selection.matches} + 16 * {selection.failed})"
-    key = f"{ALL_TRAITS} + bitShiftLeft(toUInt64({flags}), 32)"
-    columns = [f"any({name}) AS _{name}" for name in _DESCRIBED]
+    sums = _sum_cells(engine, selection, breakdowns, with_bytes=with_bytes)
+    described = _describe(engine, selection, breakdowns, sums["example"])
+    cells = sums.join(described, on="example")
+    if with_bytes:
+        cells = cells.with_columns(
+            **{f"{name}_sum": pl.col(f"{name}_sum") * pl.col(f"has_{name}") for name in _BYTES},
+            **{f"{name}_rows": pl.col("rows") * pl.col(f"has_{name}") for name in _BYTES},
+        )
+    setup = pl.col("setup").str.json_decode(pl.List(pl.String)).list
+    return cells.with_columns(setup.get(at).alias(name) for at, name in enumerate(_SETUP))
+
+
+def _sum_cells(
+    engine: Engine, selection: Selection, breakdowns: Sequence[Dimensions], *, with_bytes: bool
+) -> pl.DataFrame:
+    """Every aggregate costs time for every record, so a cell names only one `example` of its own.
+
+    ClickHouse groups by one number fastest, so the key is a 64-bit hash of all that may differ.
+    """
+    flags, sizes = [selection.matches, selection.in_outage], []
+    if with_bytes:
+        flags += [f"isNull({column})" for column in _BYTES.values()]
+        sizes = [f", sum(assumeNotNull({column})) AS {name}_sum" for name, column in _BYTES.items()]
+    bits = reduce(lambda low, high: f"bitOr(bitShiftLeft(toUInt8({low}), 1), {high})", flags)
+    key = f"{ALL_TRAITS} + bitShiftLeft(toUInt64({bits}), 32)"
     for at, name in enumerate(_DESCRIBED):
         key = f"bitXor({key}, ifNull(cityHash64({name}, {at}), 0))"
     for at, dimensions in enumerate(breakdowns):
         key = f"bitXor({key}, intHash64({segment_code(dimensions)} + {at}))"
-        columns.append(f"any({segment_code(dimensions)}) AS code_{at}")
-        columns += [f"any({each.value}) AS value_{at}_{n}" for n, each in enumerate(dimensions)]
-    if with_bytes:
-        columns += [
-            f"ifNull(sum({column}), 0) AS {name}_sum, count({column}) AS {name}_rows"
-            for name, column in _BYTES.items()
-        ]
-    cells = select(
+    return select(
         engine,
         f"""
-        SELECT * EXCEPT (traits, flags), bitAnd(flags, 7) AS exclusion,
-            toBool(bitTest(flags, 3)) AS matched, toBool(bitTest(flags, 4)) AS failed,
-            toBool(_outcome = 'alert' AND {_NO_COMMON_GROUP}) AS no_common_group,
-            toBool({selection.untimed}) AS untimed,
-            {", ".join(f"{flag(name)} AS {name}" for name in KIND[3:])},
-            toBool({trait("ip_version")} = 0) AS versionless
-        FROM (SELECT * EXCEPT _traits, _traits AS traits FROM (
-            SELECT {", ".join(columns)}, any(traits) AS _traits, any({flags}) AS flags,
-                count() AS rows, sum({WEIGHT}) AS weight, sum({IS_KEPT}) AS kept,
-                min(sample_rate) AS least_rate,
-                max(sample_rate) AS top_rate, min(ts) AS first, max(ts) AS last,
-                toUnixTimestamp64Micro(max(stored_at)) AS newest
-            FROM {selection.selected} GROUP BY {key} LIMIT {_MOST_CELLS + 1}
-        ))
+        SELECT toString(toUInt128(any(id))) AS example, count() AS rows, sum({WEIGHT}) AS weight,
+            sum({IS_KEPT}) AS kept, min(sample_rate) AS least_rate, max(sample_rate) AS top_rate,
+            min(ts) AS first, max(ts) AS last, toUnixTimestamp64Micro(max(stored_at)) AS newest
+            {"".join(sizes)}
+        FROM {selection.selected} GROUP BY {key} LIMIT {_MOST_CELLS + 1}
         """,
         f"max_rows_to_group_by = {_MOST_CELLS}, group_by_overflow_mode = 'break'",
     )
-    setup = pl.col("_setup").str.json_decode(pl.List(pl.String)).list
-    return (
-        cells.with_columns(pl.col(pl.Categorical).cast(pl.String))
-        .with_columns(setup.get(at).alias(name) for at, name in enumerate(_SETUP))
-        .rename({f"_{name}": name for name in _DESCRIBED})
+
+
+def _describe(
+    engine: Engine, selection: Selection, breakdowns: Sequence[Dimensions], examples: pl.Series
+) -> pl.DataFrame:
+    columns = [f"{name} AS _{name}" for name in _DESCRIBED]
+    columns += [f"{flag(name)} AS _{name}" for name in _FLAGS]
+    columns += [f"toBool(isNotNull({column})) AS has_{name}" for name, column in _BYTES.items()]
+    for at, dimensions in enumerate(breakdowns):
+        columns.append(f"{segment_code(dimensions)} AS code_{at}")
+        columns += [f"{each.value} AS value_{at}_{n}" for n, each in enumerate(dimensions)]
+    described = select(
+        engine,
+        f"""
+        SELECT toString(toUInt128(id)) AS example, {", ".join(columns)},
+            {selection.exclusion} AS exclusion, toBool({selection.matches}) AS matched,
+            toBool({selection.failed}) AS failed, toBool({selection.untimed}) AS untimed,
+            toBool(outcome = 'alert' AND {_NO_COMMON_GROUP}) AS no_common_group,
+            toBool({trait("ip_version")} = 0) AS versionless
+        FROM {selection.selected} AND toUInt128(id) IN {numbers(examples, "UInt128")}
+        """,
+        "output_format_arrow_low_cardinality_as_dictionary = 0",
     )
+    return described.rename({f"_{name}": name for name in (*_DESCRIBED, *_FLAGS)})
 
 
 def segment_code(dimensions: Dimensions) -> str:

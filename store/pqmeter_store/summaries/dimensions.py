@@ -7,7 +7,7 @@ from pqmeter_analysis.model.errors import ReportError, listing
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.record import FIELD_BY_NAME, LATER_FIELDS, MAX_COUNT, Kind
-from pqmeter_store.summaries.sql import numbers, text
+from pqmeter_store.summaries.sql import narrowest, numbers, plain, text
 
 _FLAGS = {"true": 1, "1": 1, "yes": 1, "false": 0, "0": 0, "no": 0}
 
@@ -35,8 +35,9 @@ class Dimension:
                 return f"cityHash64({text(value)})"
             return f"toUInt64({0 if value is None else value + 1})"
 
-        places = numbers(range(1, len(values) + 1), "Int32")
-        return f"transform({self.code}, [{', '.join(map(code, values))}], {places}, toInt32(0))"
+        kind = narrowest(len(values))
+        codes, places = ", ".join(map(code, values)), numbers(range(1, len(values) + 1), kind)
+        return plain(f"transform({self.code}, [{codes}], {places}, to{kind}(0))", kind)
 
     def equals(self, wanted: str) -> str:
         """A condition that is never NULL. The text `null` also matches a missing value."""

@@ -13,7 +13,7 @@ from pqmeter_analysis.summaries.contents import WHOLE, ArmFacts, Breakdown, Segm
 from pqmeter_analysis.summaries.counts import Counts, Kind, ending_of, implied_group
 from pqmeter_store.summaries.counting import KIND, Dimensions, is_cut_short, segment_code
 from pqmeter_store.summaries.selection import EXCLUSIONS
-from pqmeter_store.summaries.sql import lookup, text
+from pqmeter_store.summaries.sql import lookup, narrowest, plain, text
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,13 @@ class Numbering:
         arrives too late to be numbered gets 0, and the report is then made again.
         """
         names = ", ".join(text(each.name) for each in self.arms)
-        columns = {"arm": f"toInt16(transform(arm, [{names}], range({len(self.arms)}), 0))"}
+        kind = narrowest(len(self.arms))
+        places = f"CAST(range({len(self.arms)}) AS Array({kind}))"
+        columns = {"arm": plain(f"transform(arm, [{names}], {places}, to{kind}(0))", kind)}
         for at, segments in enumerate(self._segments):
             numbers = {code: number for number, code in enumerate(segments)}
-            columns[f"segment_{at}"] = lookup(segment_code(self.dimensions[at]), numbers, 0)
+            code = segment_code(self.dimensions[at])
+            columns[f"segment_{at}"] = lookup(code, numbers, 0, narrowest(len(numbers)))
         return columns
 
     @property

@@ -88,7 +88,7 @@ class Selection:
         """0, or a place in EXCLUSIONS counted from 1."""
         return (
             f"toUInt8(multiIf(outcome = 'local', 1, NOT {self.failed} AND {self.untimed}, 2, "
-            f"{self._in_outage}, 4, 3 * (NOT {self.matches})))"
+            f"{self.in_outage}, 4, 3 * (NOT {self.matches})))"
         )
 
     @property
@@ -121,7 +121,7 @@ class Selection:
         return f"bitXor({own}, ifNull(cityHash64(run), 0))"
 
     @property
-    def _in_outage(self) -> str:
+    def in_outage(self) -> str:
         if not self.outages:
             return "0"
         spans: dict[int, list[int]] = defaultdict(list)

@@ -10,8 +10,6 @@ from pqmeter_store.engine import Engine
 _SETTINGS = """SETTINGS
     -- The expressions are cheap, and evaluating them lazily costs more than it saves.
     short_circuit_function_evaluation = 'disable',
-    -- Compiling takes longer than most reports.
-    compile_expressions = 0, compile_aggregate_expressions = 0,
     output_format_arrow_low_cardinality_as_dictionary = 1,
     use_skip_indexes_if_final = 1, max_bytes_before_external_group_by = 1500000000
 """
@@ -38,11 +36,25 @@ def numbers(values: Iterable[int], kind: str = "UInt64") -> str:
     return f"CAST('[{','.join(str(int(value)) for value in values)}]' AS Array({kind}))"
 
 
-def lookup(key: str, table: Mapping[int, int], default: int, kind: str = "Int16") -> str:
+def lookup(key: str, table: Mapping[int, int], default: int, kind: str) -> str:
     if not table:
         return f"to{kind}({default})"
     values = numbers(table.values(), kind)
-    return f"transform({key}, {numbers(table)}, {values}, to{kind}({default}))"
+    return plain(f"transform({key}, {numbers(table)}, {values}, to{kind}({default}))", kind)
+
+
+def plain(value: str, kind: str) -> str:
+    """A function of a LowCardinality column is one too, which is slow to group by and to send."""
+    return f"CAST({value} AS {kind})"
+
+
+def narrowest(most: int) -> str:
+    """The type that holds the numbers from 0 to `most` in the fewest bytes.
+
+    >>> narrowest(127), narrowest(128)
+    ('Int8', 'Int16')
+    """
+    return next(f"Int{bits}" for bits in (8, 16, 32, 64) if most < 2 ** (bits - 1))
 
 
 def nanoseconds(column: str) -> str:
