@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import os
+import re
+import signal
 import socket
 import ssl
 from collections import Counter, defaultdict
@@ -202,3 +204,15 @@ def test_no_thread_keeps_a_privilege_and_no_address_is_written(chain):
         assert "Uid:\t0" not in status
     assert len(tap.records) == 1
     assert "127.0.0.77" not in str(tap.records) + tap.messages
+
+
+def test_packets_that_came_too_fast_are_counted():
+    with socket.socket(type=socket.SOCK_DGRAM) as own:
+        own.bind(("127.0.0.1", 0))
+        with watching([own.getsockname()[1]]) as tap:
+            tap.process.send_signal(signal.SIGSTOP)
+            for _ in range(4000):  # several times what the kernel holds for the tap
+                own.sendto(bytes(60_000), own.getsockname())
+            tap.process.send_signal(signal.SIGCONT)
+    assert int(re.search(r"lost (\d+) packets", tap.messages)[1]) > 1000
+    assert tap.records == []
