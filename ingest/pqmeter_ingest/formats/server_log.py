@@ -127,7 +127,7 @@ class _Reader:
 
     def _handshakes(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows that stand for a TLS connection."""
-        is_message = pl.col("time").is_null() & pl.col("text").str.contains(_MESSAGE)
+        is_message = pl.when(pl.col("time").is_null()).then("text").str.contains(_MESSAGE)
         rows = self._without(rows, is_message, "being the server's own messages")
         rows = rows.with_columns(moment=_moments(rows["time"])).with_row_index("at")
         is_bad = pl.col("moment").is_null() | pl.any_horizontal(
