@@ -328,3 +328,66 @@ def test_a_probe_that_fails_more_is_found_among_sampled_successes(rng):
     rate = np.where(np.isinf(ms), 1, 0.02)
     rows = records(in_arm, ms, sample_rate=rate, **probes(probe)).filter(rng.random(600_000) < rate)
     assert [each.value for each in compared(report_of(rows)).hotspots] == ["probe-5"]
+
+
+@pytest.mark.parametrize(("far_share", "added_failures"), [(0.2, 0.012), (0.8, 0)])
+def test_a_mix_that_failures_do_not_record_neither_hides_nor_makes_failures(
+    rng, far_share, added_failures
+):
+    is_far = rng.random(60_000) < 0.5
+    in_arm = rng.random(60_000) < np.where(is_far, far_share, 1 - far_share)
+    rtt = np.where(is_far, 80.0, 20.0)
+    chance = np.where(is_far, 0.025, 0.001) + added_failures * in_arm
+    ms = failing(rtt * noise(rng, 60_000), rng, chance)
+    assert outcome(report_of(records(in_arm, ms, rtt_ms=rtt))) == (
+        "undecided",
+        "failures_confounded",
+    )
+    slower = report_of(records(in_arm, ms + 20 * in_arm, rtt_ms=rtt))
+    assert outcome(slower) == ("over_budget", "too_slow")
+    assert "the failure rates cannot" in slower.answer[0]
+
+
+def test_a_network_that_fails_every_time_is_named_though_matching_leaves_it_no_successes(rng):
+    client = rng.integers(5000, size=30_000)
+    asn = np.where(client < 100, 7, 100 + client % 10)
+    in_arm = rng.random(30_000) < np.where(asn % 2, 0.5, 0.3)
+    ms = np.where(in_arm & (asn == 7), np.inf, 50 * noise(rng, 30_000))
+    comparison = compared(report_of(records(in_arm, ms, client=client, asn=asn)))
+    assert comparison.matched.fields == ("asn",)
+    assert [each.value for each in comparison.hotspots] == ["7"]
+
+
+def test_countries_that_take_turns_with_the_arm_are_matched_on_country_and_time(rng):
+    country, second = rng.integers(2, size=COUNT), rng.random(COUNT) * DAY_S
+    is_quiet = (second > DAY_S / 2) ^ (country == 1)
+    in_arm = rng.random(COUNT) < np.where(is_quiet, 0.85, 0.15)
+    ms = np.where(is_quiet, 30, 40) * noise(rng) + 7 * in_arm
+    frame = records(in_arm, ms, second=second, country=named(["US", "JP"], country))
+    comparison = compared(report_of(frame))
+    assert set(comparison.matched.fields) == {"country", "ts"}
+    assert comparison.differences[1].value == pytest.approx(7, abs=1)  # The median is in a gap.
+    assert outcome(report_of(frame, match="country")) == ("undecided", "confounded")
+
+
+@pytest.mark.parametrize("field", ["ts", "rtt_us"])
+def test_connections_that_lack_a_matched_time_or_round_trip_have_no_like(rng, field):
+    stage = rng.random(COUNT)
+    in_arm, rtt = rng.random(COUNT) < 0.1 + 0.8 * stage, 100 - 60 * stage
+    known = {"second": stage * DAY_S} if field == "ts" else {"rtt_ms": rtt}
+    is_kept = pl.Series(rng.random(COUNT) < 0.6)
+
+    def report(added):
+        frame = records(in_arm, rtt * noise(rng, spread=0.02) + added * in_arm, **known)
+        return report_of(frame.with_columns(pl.when(is_kept).then(field).alias(field)))
+
+    assert compared(report(12)).differences[0].value == pytest.approx(12, abs=1)
+    assert outcome(report(0)) == ("undecided", "some_without_like")
+
+
+def test_probes_that_alternate_their_arms_by_the_hour_can_pass(rng):
+    probe, second = rng.integers(60, size=100_000), rng.random(100_000) * DAY_S
+    in_arm = (second + 7200 * rng.random(60)[probe]) // 3600 % 2 == 1
+    ms = (20 + probe) * noise(rng, 100_000) + in_arm
+    report = report_of(records(in_arm, ms, second=second, **probes(probe)))
+    assert compared(report).verdict.decision == "within_budget"

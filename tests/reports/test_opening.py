@@ -52,3 +52,19 @@ def test_it_names_the_cause_that_the_data_shows(opening, added, own, cause):
 
 def test_in_the_lab_a_steady_cost_is_the_time_to_send(opening):
     assert "The likely cause is the time to send" in opening(40, HYBRID, origin="emulated")
+
+
+def test_an_arm_whose_segments_are_over_budget_is_not_said_to_ship(report_on):
+    def arm(name, ms, is_far):
+        labels = np.where(is_far, '{"site":"far"}', '{"site":"near"}')
+        return timings(name, ms + 100 * is_far, labels=labels)
+
+    report = report_on(arm("A", A, ~A_TENTH), arm("B", B + 20, np.arange(COUNT) < 60), by="site")
+    assert report.answer[0].startswith("Within budget only as a whole.")
+    assert "can ship" not in report.answer[0]
+
+
+def test_failures_of_an_unknown_arm_are_counted_and_given_no_rate(report_on):
+    arms = {"A": A, "B": B, "unknown": np.full(40, np.inf)}
+    report = report_on(*(timings(name, ms, side="server") for name, ms in arms.items()))
+    assert report.answer[1].startswith("40 connections failed before the server knew the arm")

@@ -29,7 +29,7 @@ class Compared:
     `fair` is the like-for-like pair where the arms were matched, and else the `pooled` one. It is
     None if no connection found its like. `share` is of the arm's, those that did.
     `unmatched_failure_rate` is the share of the arm that failed where there is no baseline,
-    beyond the baseline's own rate.
+    beyond the baseline's own rate. `mix_ratios` are those of `StratumCounts`.
     """
 
     part: Part
@@ -39,6 +39,7 @@ class Compared:
     histograms: tuple[Histogram, Histogram] | None
     share: float = 1
     unmatched_failure_rate: float = 0
+    mix_ratios: tuple[float, float] = (1, 1)
 
 
 class Evidence:
@@ -122,6 +123,7 @@ class Evidence:
             histograms=(times[1].histogram, times[0].histogram),
             share=self._all.strata[stages[0]].share_matched,
             unmatched_failure_rate=float(beyond / counts.weight[:, 1].sum()),
+            mix_ratios=self._all.strata[stages[0]].mix_ratios,
         )
 
     def _matched(

@@ -24,6 +24,8 @@ def judge_fairly(compared: Compared, terms: Terms, *, assigned: bool) -> Ruling:
     if compared.fair is None or without_like > _MOST_WITHOUT_LIKE:
         return undecided(note("no_like", share=without_like, fields=fields))
     ruling = judge(compared.fair, terms)
+    if lacked := _confounders_of_failures(compared, ruling, terms):
+        return ruling.withheld(note("failures_confounded", fields=lacked))
     if ruling.decision == "over_budget":
         return ruling
     if without_like > _MOST_WITHOUT_LIKE_TO_PASS:
@@ -37,6 +39,40 @@ def judge_fairly(compared: Compared, terms: Terms, *, assigned: bool) -> Ruling:
     if is_suspect and judge(compared.pooled, terms).decision != "within_budget":
         return ruling.withheld(note("resumption_differs"))
     return ruling
+
+
+def _confounders_of_failures(compared: Compared, ruling: Ruling, terms: Terms) -> tuple[str, ...]:
+    """The matched fields that failures lack, if the arms' mixes of them could turn the ruling.
+
+    The baseline's failures may lie in any stratum. On the arm's mix, its rate could thus be its
+    own times any of the `mix_ratios` (Cornfield's bound).
+    """
+    matching = compared.likeness.matching
+    check = next((each for each in ruling.checks if each.p is None), None)
+    if not (matching and check and check.baseline) or check.low is None or check.high is None:
+        return ()
+    (least, most), allowed = compared.mix_ratios, terms.budget.failure_rate
+    could_turn = False
+    if ruling.decision == "within_budget":
+        could_turn = check.high + (1 - least) * check.baseline > allowed
+    elif check.decision == "over_budget" and not _successes_are_too_slow(compared, ruling, terms):
+        could_turn = check.low - (most - 1) * check.baseline <= allowed
+    # Resumption is settled by a handshake that succeeds, so it cannot sort the failures.
+    known = (*matching.outcomes.fields, "resumed")
+    return tuple(name for name in matching.successes.fields if could_turn and name not in known)
+
+
+def _successes_are_too_slow(compared: Compared, ruling: Ruling, terms: Terms) -> bool:
+    """Failures rank as slow, so they alone may have put a percentile over the budget."""
+    assert compared.histograms is not None
+    ours, theirs = (each.distribution for each in compared.histograms)
+    over = {each.p for each in ruling.checks if each.decision == "over_budget"}
+    return any(
+        ours.percentile(limit.p) - theirs.percentile(limit.p)
+        > limit.allowed_ns(theirs.percentile(limit.p))
+        for limit in terms.budget.time
+        if limit.p in over
+    )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Finds the fields on which two arms differ, and chooses those to match them on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,11 +29,14 @@ SETTLED_BEFORE = (*PLACE_FIELDS, "transport", "tls_version", "resumed", TIME, RO
 The version is among them since a client of TLS 1.2 is always classical, and a round trip slower.
 """
 
-# A chance of 0.001 over all fields. The time and the round trip are each tested twice.
-_BY_CHANCE = 0.001 / (len(SETTLED_BEFORE) + 2)
+# A chance of 0.001 over all fields. The time and the round trip are each tested twice, and
+# the tests of places over time count as one.
+_BY_CHANCE = 0.001 / (len(SETTLED_BEFORE) + 3)
 _BROAD_RANGES = 8
 # A field that the others already balance is still matched, where that loses no more than this.
 _SHARE_LOST, _INFORMATION_LOST = 0.01, 0.1
+_SAME_FIGURE = 0.2  # Of what the budget allows.
+_MOST = 0.5
 
 
 def find_likeness(
@@ -53,7 +57,7 @@ def find_likeness(
         fields.remove(PATH)
     differing = sorted(filter(mixes.differ, fields), key=lambda name: -mixes.test(name).strength)
     asked = study.options.matched_fields
-    if not (differing or inherited or asked):
+    if not (differing or inherited or asked or any(map(mixes.differ_over_time, fields))):
         return Likeness(keeps_to_one_arm=keeps_to_one)
     exempt = design.part_of_the_arm(pair, mixes.in_arm, study)
     likely = [name for name in dict.fromkeys([*differing, *inherited]) if name in fields]
@@ -64,9 +68,20 @@ def find_likeness(
     elif asked:
         crossing = cross(pair, arm, asked)
     left = mixes.within(crossing.strata) if crossing else mixes
+    unmatched = [] if asked is None else list(filter(left.differ, order))
+    for field in order if TIME in order and not unmatched else ():
+        matched = crossing.strata.fields if crossing else ()
+        missing = [name for name in (field, TIME) if name not in matched]
+        if missing and left.differ_over_time(field):
+            if asked is not None:
+                unmatched = missing
+                break
+            wider = cross(pair, arm, (*matched, *missing))
+            if not _only_loses_connections(mixes, crossing or cross(pair, arm, ()), wider, study):
+                crossing, left = wider, mixes.within(wider.strata)
     return Likeness(
         matching=_matching(mixes, crossing, study) if crossing else None,
-        unmatched=() if asked is None else tuple(filter(left.differ, order)),
+        unmatched=tuple(unmatched),
         exempt=tuple(name for name in differing if name in exempt),
         keeps_to_one_arm=keeps_to_one,
     )
@@ -97,14 +112,29 @@ class _Mixes:
     def differ(self, field: str) -> bool:
         return self.test(field).chance < _BY_CHANCE
 
+    def differ_over_time(self, field: str) -> bool:
+        """Places that take turns with the arm may leave both the places and the times balanced."""
+        if field not in PLACE_FIELDS:
+            return False
+        codes = self.pair.coded(field).codes
+        if codes.min() == codes.max() or not self._times:
+            return False
+        crossed = codes.astype(np.int64) * _BROAD_RANGES + np.maximum(self._times[-1], 0)
+        return self._test(field, [crossed]).chance < _BY_CHANCE / len(PLACE_FIELDS)
+
     def test(self, field: str) -> Imbalance:
         if field not in self._tested:
-            self._tested[field] = self._test(field)
+            codings = self._times if field == TIME else self._codings(field)
+            self._tested[field] = self._test(field, codings)
         return self._tested[field]
 
     @cached_property
     def in_arm(self) -> Flags:
         return np.asarray(self.pair.arm == self.arm)
+
+    @cached_property
+    def _times(self) -> list[Integers]:
+        return self._codings(TIME)
 
     @cached_property
     def _tested(self) -> dict[str, Imbalance]:
@@ -114,8 +144,7 @@ class _Mixes:
     def _assignments(self) -> dict[int, Assignment]:
         return {}
 
-    def _test(self, field: str) -> Imbalance:
-        codings = self._codings(field)
+    def _test(self, field: str, codings: list[Integers]) -> Imbalance:
         if not codings:
             return Imbalance()
         # Failures come last, so leaving them out keeps the first rows.
@@ -171,6 +200,30 @@ def _choose(mixes: _Mixes, order: list[str], likely: list[str]) -> Crossing | No
             ):
                 chosen = wider
     return chosen if chosen.strata.fields else None
+
+
+def _only_loses_connections(
+    mixes: _Mixes, narrower: Crossing, wider: Crossing, study: Study
+) -> bool:
+    """Whether wider strata find fewer their like, and yet give the same figures.
+
+    That is so for probes that alternate their arms by the hour, each at its own times.
+    """
+    if not _MOST < wider.share < narrower.share - _SHARE_LOST:
+        return False
+    successes, limits = mixes.pair.successes, study.budget.time
+    in_arm, shares = mixes.in_arm[: len(successes)], [limit.p / 100 for limit in limits]
+
+    def percentiles(crossing: Crossing) -> Iterator[Floats]:
+        weight = like_for_like_weight(successes, mixes.arm, crossing.strata)
+        for own in (~in_arm, in_arm):
+            durations = successes.duration_ns[own]
+            yield np.quantile(durations, shares, weights=weight[own], method="inverted_cdf")
+
+    theirs, ours, theirs_wider, ours_wider = *percentiles(narrower), *percentiles(wider)
+    allowed = np.array([limit.allowed_ns(at) for limit, at in zip(limits, theirs, strict=True)])
+    moved = np.abs((ours_wider - theirs_wider) - (ours - theirs))
+    return bool((moved < _SAME_FIGURE * allowed).all())
 
 
 def _matching(mixes: _Mixes, crossing: Crossing, study: Study) -> Matching:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pqmeter_analysis.model.terms import ROUND_TRIP, TIME
+from pqmeter_analysis.planning.design import is_missing
 from pqmeter_analysis.statistics.arrays import Integers, table
 from pqmeter_analysis.summaries.rows import Rows
 from pqmeter_analysis.summaries.strata import (
@@ -67,6 +68,8 @@ def band_cuts(successes: Rows, arm: int, coarseness: int = 1) -> Integers:
 def cross(pair: Rows, arm: int, fields: tuple[str, ...]) -> Crossing:
     """The finest strata in which about as many connections find their like as in any."""
     has_ranges = len(fields) > 1 and bool({TIME, ROUND_TRIP} & set(fields))
+    ranged = (name for name in (TIME, ROUND_TRIP) if name in fields)
+    required = tuple(name for name in ranged if not is_missing(pair.successes, name).all())
     tried = []
     for coarseness in _COARSENESS if has_ranges else _COARSENESS[:1]:
         cuts = {}
@@ -74,7 +77,7 @@ def cross(pair: Rows, arm: int, fields: tuple[str, ...]) -> Crossing:
             cuts[TIME] = time_cuts(pair, coarseness)
         if ROUND_TRIP in fields:
             cuts[ROUND_TRIP] = band_cuts(pair.successes, arm, coarseness)
-        strata = Strata(fields, cuts)
+        strata = Strata(fields, cuts, required)
         tried.append(Crossing(strata, StratumCounts.of(pair.successes, strata, arm=arm)))
         if tried[-1].share >= 1 - _SHARE_WORTH_FINENESS:
             break

@@ -15,8 +15,8 @@ from pqmeter_analysis.planning.paths import ip_version_of
 from pqmeter_analysis.planning.resampling import MANY_CLIENTS, count_clients, is_timed
 from pqmeter_analysis.planning.screening import Screen
 from pqmeter_analysis.planning.study import Study
-from pqmeter_analysis.statistics.arrays import Floats, Integers, members, summed
-from pqmeter_analysis.summaries.plan import Part, Selector, Suspect
+from pqmeter_analysis.statistics.arrays import Floats, Integers, members, numbered, summed
+from pqmeter_analysis.summaries.plan import Matching, Part, Selector, Suspect
 from pqmeter_analysis.summaries.rows import Rows
 from pqmeter_analysis.summaries.strata import ENOUGH_A_STRATUM
 from pqmeter_analysis.summaries.summing import values_of
@@ -28,6 +28,8 @@ _PERIODS = ((60 * 86400, 86400), (3 * 3600, 3600), (1800, 600), (300, 60))
 # A screen takes connections for independent, so it may understate a large value that is paired.
 _LARGE, _Z_IF_LARGE, _Z_IF_SMALL = 0.01, 1.5, 3.0
 _Z_WHOLE, _Z_SURE = 4.0, 8.0
+# More would bring their confounding into every value, and they already withhold a pass.
+_FEW_LACKING = 0.1
 _MOST_A_FIELD, _MOST_CAUSES, _MOST_OTHERS = 200, 200, 60
 
 
@@ -38,9 +40,7 @@ def find_suspects(
     if min(map(len, pair.by_arm.values())) < ENOUGH_A_STRATUM:
         return (), 0
     matching = whole.likeness[arm].matching
-    weight = like_for_like_weight(pair, arm, matching.successes) if matching else pair.weight
-    if not weight.any():
-        weight = pair.weight
+    weight = _screening_weight(pair, arm, matching) if matching else pair.weight
     screen = Screen(pair.duration_ns, weight, pair.arm == arm, study.budget)
     period_us = 0 if study.contents.in_lab else _period_us(pair)
     candidates, searched = [], 0
@@ -103,6 +103,25 @@ def find_suspects(
         )
 
     return tuple(map(suspect, [*causes, *others])), searched
+
+
+def _screening_weight(pair: Rows, arm: int, matching: Matching) -> Floats:
+    """Like for like, but two kinds of success that have no like still count: a few that lack a
+    time or a round trip, and the baseline's where every connection of the arm failed.
+    """
+    weight = like_for_like_weight(pair, arm, matching.successes)
+    if not weight.any():
+        return pair.weight
+    if weight.all():
+        return weight
+    in_arm = pair.arm == arm
+    strata = numbered(matching.outcomes.keys(pair))[1]
+    tried, failed = summed(strata, in_arm), summed(strata, in_arm & pair.failed)
+    counts = ((failed > 0) & (failed == tried))[strata]
+    if (lacking := matching.successes.lacking(pair)).mean() < _FEW_LACKING:
+        counts |= lacking
+    scale = summed(in_arm.astype(np.int64), weight) / summed(in_arm.astype(np.int64), pair.weight)
+    return np.where(counts & (weight == 0), pair.weight * scale[in_arm.astype(np.int64)], weight)
 
 
 def _period_us(pair: Rows) -> int:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from pqmeter_analysis.model.terms import ABSENT, ROUND_TRIP, TIME
-from pqmeter_analysis.statistics.arrays import Floats, Integers, Keys, numbered, table
+from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers, Keys, numbered, table
 from pqmeter_analysis.summaries.rows import KEY_COLUMNS, Rows
 
 ENOUGH_A_STRATUM = 20
@@ -36,11 +36,13 @@ def columns_of(name: str) -> set[str]:
 class Strata:
     """Connections are alike if they agree in all the `fields`.
 
-    For the time and for the band of the round trip, `cuts` says where each range begins.
+    For the time and for the band of the round trip, `cuts` says where each range begins. A
+    connection that lacks one of the `required` fields could lie in any range, so it has no like.
     """
 
     fields: tuple[str, ...] = ()
     cuts: Mapping[str, Integers] = field(default_factory=dict)
+    required: tuple[str, ...] = ()
 
     def keys(self, rows: Rows) -> Keys:
         keys = np.zeros(len(rows), dtype=np.uint64)
@@ -52,10 +54,19 @@ class Strata:
                 coded = rows.coded(name)
                 keys += coded.keys[coded.codes]
             keys *= _ODD
+        if self.required:
+            keys += self.lacking(rows) * (rows.arm + 1).astype(np.uint64)
         return keys
 
+    def lacking(self, rows: Rows) -> Flags:
+        """Those that lack a required field."""
+        found = np.zeros(len(rows), dtype=bool)
+        for name in self.required:
+            found |= rows.column(_COLUMNS[name]) == ABSENT
+        return found
+
     def only(self, names: tuple[str, ...]) -> "Strata":
-        return Strata(names, self.cuts)
+        return Strata(names, self.cuts, tuple(each for each in self.required if each in names))
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,19 @@ class StratumCounts:
         """Of the arm's weight, the share in strata that hold the baseline too."""
         ours = self.weight[:, 1]
         return float(ours[self.weight[:, 0] > 0].sum() / ours.sum()) if ours.any() else 0.0
+
+    @property
+    def mix_ratios(self) -> tuple[float, float]:
+        """The least and the most that a stratum's share of the arm is, over its share of the
+        baseline. A twentieth of the baseline is left out at each end, for thin strata are noisy.
+        """
+        if not self.weight.any(axis=0).all():
+            return 1, 1
+        theirs, ours = (self.weight / self.weight.sum(axis=0))[self.weight[:, 0] > 0].T
+        least, most = np.quantile(
+            ours / theirs, (0.05, 0.95), weights=theirs, method="inverted_cdf"
+        )
+        return min(float(least), 1), max(float(most), 1)
 
     def weights(self, *, pool_rows: float = ENOUGH_A_STRATUM) -> "Weights":
         """Small strata are pooled with those of a like round trip, up to `pool_rows` an arm."""

@@ -8,7 +8,7 @@ from pqmeter_analysis.decisions.checks import BEST_FIRST
 from pqmeter_analysis.decisions.hotspots import harm
 from pqmeter_analysis.model.options import Metric
 from pqmeter_analysis.model.report import Arm, Check, Comparison, Hotspot, Method, Segment
-from pqmeter_analysis.model.terms import PERIOD
+from pqmeter_analysis.model.terms import PERIOD, UNKNOWN_ARM
 from pqmeter_analysis.summaries.contents import Cause, Contents
 from pqmeter_analysis.wording import costs
 from pqmeter_analysis.wording.failures import commonest_cause, nothing_succeeded
@@ -56,13 +56,20 @@ def _paragraphs(contents: Contents, metric: Metric, segments: Sequence[Segment])
 
     for each in sorted(whole.comparisons, key=lambda c: -BEST_FIRST.index(c.verdict.decision)):
         both = arms[each.arm], arms[each.baseline]
-        paragraph = _Paragraph(each, both, metric, causes(each.arm), contents.in_lab)
+        parts = [c for segment in segments[1:] for c in segment.comparisons if c.arm == each.arm]
+        parts_over = sum(c.verdict.decision == "over_budget" for c in parts)
+        paragraph = _Paragraph(each, both, metric, causes(each.arm), contents.in_lab, parts_over)
         yield " ".join(paragraph.sentences())
     if not whole.comparisons:
         yield from (_alone(arm) for arm in whole.arms if arm.failures < arm.connections)
     told = {each.arm for each in whole.comparisons}
     for arm in whole.arms:
-        if arm.arm not in told and (rate := arm.failure_rate or 0) > _OFTEN:
+        if arm.arm == UNKNOWN_ARM and contents.side == "server" and arm.failures:
+            yield (
+                f"{counted(arm.failures, 'connection')} failed before the server knew the arm, "
+                f"and may belong to any: {commonest_cause(causes(arm.arm))}"
+            )
+        elif arm.arm not in told and (rate := arm.failure_rate or 0) > _OFTEN:
             yield f"{percent(rate)} of {arm.arm} failed: {commonest_cause(causes(arm.arm))}"
     over = [
         (harm(comparison.verdict.checks), f"{comparison.arm} for {segment_name(segment)}")
@@ -88,6 +95,7 @@ class _Paragraph:
     metric: Metric
     causes: Counter[Cause]
     in_lab: bool
+    segments_over: int
 
     def sentences(self) -> Iterator[str]:
         verdict = self.comparison.verdict
@@ -189,7 +197,7 @@ class _Paragraph:
             yield f"Within budget on all {counted(len(paths), 'path')}."
             yield from self._cost(check, f"where it costs most, on {name}")
         else:
-            yield "Within budget."
+            yield "Within budget only as a whole." if self.segments_over else "Within budget."
             yield from self._cost(verdict.checks[0])
         yield from self._small_hotspots()
 
@@ -237,7 +245,12 @@ class _Paragraph:
     def _like_for_like(self) -> Iterator[str]:
         if matched := self.comparison.matched:
             fields = joined([field_words(each) for each in matched.fields])
-            yield f"The two ran on a different mix of {fields}; these figures correct for that."
+            is_partial = set(matched.fields) - {*matched.failure_fields, "resumed"}
+            if is_partial and any(each.p is None for each in self.comparison.verdict.checks):
+                figures = "the times correct for that, but the failure rates cannot in full"
+            else:
+                figures = "these figures correct for that"
+            yield f"The two ran on a different mix of {fields}; {figures}."
 
     def _failures(self) -> Iterator[str]:
         ours, theirs = self.arms
@@ -255,6 +268,11 @@ class _Paragraph:
 
     def _next_step(self) -> str:
         verdict = self.comparison.verdict
+        if verdict.decision == "within_budget" and self.segments_over:
+            return (
+                f"It is over budget in {counted(self.segments_over, 'segment')}, so hold the "
+                "rollout there. If the arms' shares differ by segment, name that field in --match."
+            )
         if verdict.decision == "within_budget":
             return "By this budget, it can ship."
         if verdict.code in ("hotspots", "path_over_budget"):

@@ -35,6 +35,9 @@ REASONS = {
     f"too, or leave them out with --where ({_ANYWAY})",
     "failures_without_like": "it fails often where the baseline was not run, by "
     f"{{fields:fields}}; run the baseline there too ({_ANYWAY})",
+    "failures_confounded": "the arms differ in {fields:fields}, which failed connections do not "
+    "record, and that alone could make or hide a difference in failures; assign the arms at "
+    f"random, or record it for failures too ({_ANYWAY})",
     "confounded": "the arms still differ in {fields:fields}; add {fields:flag} to --match, or "
     f"leave --match out ({_ANYWAY})",
     "resumption_differs": "the arms resume at different rates, and it is within the budget only "
