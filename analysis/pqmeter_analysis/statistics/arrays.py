@@ -52,7 +52,14 @@ def numbered(values: Integers) -> tuple[Integers, Integers]:
         is_used = np.bincount(offsets) > 0
         distinct = np.flatnonzero(is_used).astype(values.dtype) + values.dtype.type(least)
         return distinct, (np.cumsum(is_used) - 1)[offsets]
-    # Hashing is quicker than sorting. Arrow's own ways to and from NumPy would load pandas.
+    if (most - least).bit_length() + len(values).bit_length() <= 64:
+        order = stable_order(values - values.dtype.type(least))
+        ordered, codes = values[order], np.empty_like(order)
+        is_new = np.append(True, ordered[1:] != ordered[:-1])
+        codes[order] = np.cumsum(is_new) - 1
+        return ordered[is_new], codes
+    # For wider values, hashing is quicker than sorting.
+    # Arrow's own ways to and from NumPy would load pandas.
     encoded = pl.Series(values).to_arrow().dictionary_encode()
     distinct = pl.Series(encoded.dictionary).to_numpy()
     order = np.argsort(distinct)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, rel_entr
 
-from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers, numbered, summed
+from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers, numbered, stable_order, summed
 
 # What each value must add to the statistic, for a field with more values to be the better cause.
 _PRICE_OF_A_VALUE = 3
@@ -50,9 +50,11 @@ class Assignment:
         variance = summed(values, self._variance)
         if self.clusters is not None and self._cohesion:
             width = len(weight)
-            pairs, codes = numbered(self.clusters.astype(np.int64) * width + values)
-            as_wholes = summed(pairs % width, summed(codes, np.sqrt(self._variance)) ** 2, width)
-            variance += self._cohesion * (as_wholes - variance)
+            places, clusters, deviations = self._in_clusters
+            own = values[places]
+            pairs, codes = numbered(clusters * width + own)
+            as_wholes = summed(pairs % width, summed(codes, deviations) ** 2, width)
+            variance += self._cohesion * (as_wholes - summed(own, deviations**2, width))
         held = variance > 0
         weight, surplus, variance = weight[held], surplus[held], variance[held]
         expected = summed(values, self.weight * self._share)[held] / weight
@@ -82,6 +84,16 @@ class Assignment:
     @cached_property
     def _variance(self) -> Floats:
         return self.weight**2 * (self._share * (1 - self._share))
+
+    @cached_property
+    def _in_clusters(self) -> tuple[Integers, Integers, Floats]:
+        """The place, cluster and standard deviation of each connection that is not alone in its
+        cluster. In the order of the clusters, which is the quickest to number.
+        """
+        assert self.clusters is not None
+        places = np.flatnonzero(np.bincount(self.clusters)[self.clusters] > 1)
+        places = places[stable_order(self.clusters[places])]
+        return places, self.clusters[places].astype(np.int64), np.sqrt(self._variance[places])
 
     @cached_property
     def _cohesion(self) -> float:
