@@ -11,7 +11,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, rel_entr
 
-from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers, numbered, stable_order, summed
+from pqmeter_analysis.statistics.arrays import (
+    Flags,
+    Floats,
+    Integers,
+    numbered,
+    stable_order,
+    summed,
+)
 
 # What each value must add to the statistic, for a field with more values to be the better cause.
 _PRICE_OF_A_VALUE = 3
