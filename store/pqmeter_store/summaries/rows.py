@@ -33,6 +33,7 @@ _LOOK_A_PATH = 400
 _PAGE_FILL = 0.75
 _IDS_A_PAGE = 100
 _DRAWS_AT_ONCE = 16_000_000
+_ALL_CLIENTS = "1"
 # Below this, a handshake's time is mostly computing, and its ratio to the RTT means nothing.
 _MIN_RTT_NS = 5_000_000
 _WHO = "if(client_key = 0, lot_by_id, bitShiftRight(client_key, 16))"
@@ -102,7 +103,7 @@ class Reader:
         )
         splits = max(math.ceil(full / _DRAWS_AT_ONCE), 1)
         each = [f"bitShiftRight(client_key, 23) % {splits} = {at}" for at in range(splits)]
-        return each if splits > 1 else ["1"]
+        return each if splits > 1 else [_ALL_CLIENTS]
 
     def visits(self, condition: str, *, seed: int) -> pl.DataFrame:
         """As `summarise_clients` takes them."""
@@ -117,16 +118,18 @@ class Reader:
             "draws": f"groupArrayIf({draw}, {self._is_full})",
         }
         source = f"{selection.kept} AND client_key != 0 AND {condition} GROUP BY ALL"
-        return self._read(keys | sums, source)
+        # Every thread would hold every path, which takes too much memory where they are many.
+        threads = () if condition == _ALL_CLIENTS else ("max_threads = 1",)
+        return self._read(keys | sums, source, *threads)
 
     @property
     def _is_full(self) -> str:
         return f"(NOT {self.selection.failed} AND {trait('resumed')} != 1)"
 
-    def _read(self, columns: Mapping[str, str], source: str) -> pl.DataFrame:
+    def _read(self, columns: Mapping[str, str], source: str, *settings: str) -> pl.DataFrame:
         # An alias would hide the column of the same name, and a label's name is a user's text.
         listed = ", ".join(f"{sql} AS _{at}" for at, sql in enumerate(columns.values()))
-        frame = select(self.engine, f"SELECT {listed} FROM {source}")
+        frame = select(self.engine, f"SELECT {listed} FROM {source}", *settings)
         frame.columns = list(columns)
         return frame
 

@@ -11,7 +11,7 @@ _SETTINGS = """SETTINGS
     -- The expressions are cheap, and evaluating them lazily costs more than it saves.
     short_circuit_function_evaluation = 'disable',
     output_format_arrow_low_cardinality_as_dictionary = 1,
-    use_skip_indexes_if_final = 1, max_bytes_before_external_group_by = 2000000000
+    use_skip_indexes_if_final = 1, max_bytes_before_external_group_by = 1500000000
 """
 
 
