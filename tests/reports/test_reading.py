@@ -12,6 +12,7 @@ from bench.calibration import rollouts
 from bench.calibration.in_memory import report_of
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_ingest.generated import time_ordered_ids
 from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
 from pqmeter_reports.making import make_report
 from pqmeter_reports.render import render
@@ -24,7 +25,10 @@ from tests.records import batch
 
 
 def stored(model):
-    return batch(**model(np.random.default_rng(1)).to_dict())
+    """The ids decide what a first look holds, so they are seeded too."""
+    rng = np.random.default_rng(1)
+    records = model(rng)
+    return batch(**records.to_dict(), id=time_ordered_ids(np.arange(records.height) * 1000, rng))
 
 
 def in_brief(report):

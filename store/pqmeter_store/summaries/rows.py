@@ -32,7 +32,7 @@ _LEAST_LOOK_AN_ARM = 1000
 _LOOK_A_PATH = 400
 _PAGE_FILL = 0.75
 _IDS_A_PAGE = 100
-_DRAWS_AT_ONCE = 16_000_000
+_DRAWS_AT_ONCE = 12_000_000
 _ALL_CLIENTS = "1"
 # Below this, a handshake's time is mostly computing, and its ratio to the RTT means nothing.
 _MIN_RTT_NS = 5_000_000
@@ -179,7 +179,7 @@ class Reader:
 
     def _look_rows(self) -> int:
         """A fleet of probes needs enough of each path, since any one of them can decide."""
-        rows = min(max(self.rows // (LOTS // KEPT_LOTS), _LEAST_LOOK), PAGE_ROWS)
+        rows = min(max(self.rows // (LOTS // KEPT_LOTS), _LEAST_LOOK), PAGE_ROWS // 2)
         lots = min(self._lots_for(_LEAST_LOOK), KEPT_LOTS)
         some = f"{self._for_lots(lots).kept} AND lot_by_id < {lots}"
         counts = select(
