@@ -185,6 +185,12 @@ def test_an_import_that_commits_during_a_report_is_in_all_of_it_or_none(shared_s
     assert (arm.connections, arm.clients, arm.percentiles[0].value) == (700, 300, 90)
 
 
+def test_an_experiment_that_begins_during_its_first_report_is_reported(shared_store):
+    records = timings("A", np.full(30, 10)).with_columns(experiment=pl.lit("beginning"))
+    engine = Interrupted(shared_store.engine, 2, lambda: shared_store.insert(records))
+    assert make_report(engine, "beginning", ReportOptions()).segments[0].arms[0].connections == 30
+
+
 def test_cancelling_ends_a_query_that_is_running(shared_store):
     engine = CancellableEngine(shared_store.engine)
     running = "SELECT count() FROM system.processes WHERE query LIKE '%sleepEach' || 'Row%'"

@@ -57,10 +57,14 @@ def count_contents(
     with_bytes: bool,
 ) -> Counted:
     cells = count_cells(engine, selection, breakdowns, with_bytes=with_bytes)
+    if not cells["matched"].any():
+        error = _nothing(engine, selection)
+        # If the first records arrived meanwhile, that error blames the wrong thing.
+        cells = count_cells(engine, selection, breakdowns, with_bytes=with_bytes)
+        if not cells["matched"].any():
+            raise error
     is_side_asked = selection.side is not None
     sides = set(cells.filter("matched")["side"])
-    if not sides:
-        raise _nothing(engine, selection)
     side: Side = "client" if "client" in sides else "server"
     selection = replace(selection, side=side, newest_us=selection.newest_us or max(cells["newest"]))
     has_one_side = cells["side"].n_unique() == 1
