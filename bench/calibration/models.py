@@ -109,6 +109,19 @@ def twelve_probes(count: int, *, slow: int | None) -> Model:
     return model
 
 
+def equal_paths(rtts_ms: tuple[float, ...], count: int) -> Model:
+    """Identical arms, each with `count` connections to every target. Some take far longer."""
+
+    def model(rng):
+        arm = _alternating(len(rtts_ms) * count)
+        target = np.arange(len(arm)) // 2 % len(rtts_ms)
+        ms = np.array(rtts_ms)[target] + rng.lognormal(0, 1, len(arm))
+        fields = {"target": numbered("target", target), **probes(0 * target)}
+        return records(arm, ms, second=np.arange(len(arm)), **fields)
+
+    return model
+
+
 def many_paths(probe_count: int, targets: int, count: int, *, added_ms: float = 0) -> Model:
     """Times of 20 ms. With `added_ms` at one target, and else with a loss in 4% of connections."""
 

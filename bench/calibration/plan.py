@@ -43,6 +43,7 @@ PLAN = {
         1000,
     ),
     "Identical arms: 12 probes": (_decisions(models.twelve_probes(300, slow=None)), 100),
+    "Identical arms: two targets": (_decisions(models.equal_paths((10, 150), 1000)), 100),
     "Identical arms: 1,500 paths": (_decisions(models.many_paths(50, 30, 150_000)), 100),
     **{
         f"Identical arms: 5,000 clients in 200 networks, {share:.0%} drawn by {unit}": (

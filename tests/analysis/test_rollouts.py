@@ -358,6 +358,25 @@ def test_a_network_that_fails_every_time_is_named_though_matching_leaves_it_no_s
     assert [each.value for each in comparison.hotspots] == ["7"]
 
 
+@pytest.mark.parametrize("rtts_ms", [(10, 150), (10, 40, 90, 150), tuple(range(10, 1010, 50))])
+@pytest.mark.parametrize("dropped", [0, 1, 5])
+def test_a_percentile_at_the_edge_of_a_path_is_not_taken_for_exact(rtts_ms, dropped):
+    for seed in range(3):
+        frame = models.equal_paths(rtts_ms, 1000)(np.random.default_rng(seed))
+        report = report_of(frame[: len(frame) - dropped])
+        assert all(studies.covers(each, 0) for each in compared(report).differences[:2])
+        median = report.segments[0].arms[0].percentiles[0].bootstrap
+        assert median.high >= rtts_ms[len(rtts_ms) // 2] > median.low
+        assert compared(report).verdict.decision != "over_budget"
+
+
+def test_two_equal_paths_are_judged_and_advised_on_by_their_own_figures(rng):
+    assert outcome(report_of(models.equal_paths((10, 150), 1000)(rng)))[0] == "within_budget"
+    verdict = compared(report_of(models.equal_paths((10, 150), 600)(rng))).verdict
+    assert verdict.code == "path_undecided"
+    assert 765 <= int(verdict.reason.split("about ")[1].split()[0]) <= 810
+
+
 def test_countries_that_take_turns_with_the_arm_are_matched_on_country_and_time(rng):
     country, second = rng.integers(2, size=COUNT), rng.random(COUNT) * DAY_S
     is_quiet = (second > DAY_S / 2) ^ (country == 1)

@@ -132,13 +132,17 @@ class Judge:
         # A pooled percentile can fall into the gap between two paths, where no amount of data
         # settles it. If every path is within the budget, so is any mix of them.
         is_covered = sum(each.plan.share for each in listed) > _NEARLY_ALL
-        passes = len(listed) > 1 and all(each.ruling.decision == "within_budget" for each in listed)
-        if is_covered and passes and whole.why.code == "interval_crosses_budget":
-            failures = worst(each.ruling.failures for each in listed)
-            why = note("every_path_within_budget", paths=len(listed))
-            return Ruling(
-                decision="within_budget", time="within_budget", failures=failures, why=why
-            )
+        in_time = len(listed) > 1 and all(each.ruling.time == "within_budget" for each in listed)
+        if is_covered and in_time and whole.why.code == "interval_crosses_budget":
+            doubts = [each for each in listed if each.ruling.decision != "within_budget"]
+            if not doubts:
+                failures = worst(each.ruling.failures for each in listed)
+                why = note("every_path_within_budget", paths=len(listed))
+                return Ruling(
+                    decision="within_budget", time="within_budget", failures=failures, why=why
+                )
+            if whole.time == "undecided":
+                return _held_back_by(doubts[0])
         if whole.decision != "within_budget" or self.plan.path_count == 1:
             return whole
         large = (each for each in self.plan.paths if each.share > LARGE_PATH * (1 + 1e-9))

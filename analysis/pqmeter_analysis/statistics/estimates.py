@@ -14,7 +14,7 @@ from pqmeter_analysis.statistics.bootstrap import Replicates, limits
 from pqmeter_analysis.statistics.confidence import TAIL, Confidence
 from pqmeter_analysis.statistics.distribution import Distribution
 from pqmeter_analysis.statistics.newcombe import combined, score_interval
-from pqmeter_analysis.statistics.percentile import count_needed
+from pqmeter_analysis.statistics.percentile import MIN_TAIL, count_needed
 
 Limits = tuple[float, float]
 
@@ -48,12 +48,25 @@ class Estimates:
         return self._draws[p, stretch]
 
     def limits(self, p: float, confidence: Confidence) -> Limits:
-        return stretched_limits(
+        resampled = stretched_limits(
             lambda stretch: self.draws(p, stretch),
             self.distribution.percentile(p),
             self.replicates.units_at(p),
             confidence,
         )
+        return _widest(resampled, self.neighbours(p))
+
+    def neighbours(self, p: float) -> Limits:
+        """The values a few ranks to either side of a percentile, which its interval must hold.
+
+        On two paths with equal counts, the median is the near one's slowest connection, in every
+        replicate too. So resampling alone would call it exact. Elsewhere this widens nothing,
+        since it reaches half a standard error of independent connections at most.
+        """
+        share, count = p / 100, self.distribution.count
+        reach = min(MIN_TAIL, math.sqrt(count * share * (1 - share)) / 2) / count
+        low, high = self.distribution.quantiles(np.array([share - reach, share + reach])).tolist()
+        return low, high
 
     @cached_property
     def failure_swings(self) -> Floats | float:
@@ -92,7 +105,11 @@ class Pair:
             with np.errstate(invalid="ignore"):
                 return self.arm.draws(p, stretch) - self.baseline.draws(p, stretch)
 
-        low, high = stretched_limits(draws, self.added(p), self.units, confidence)
+        ours, theirs = self.arm.neighbours(p), self.baseline.neighbours(p)
+        low, high = _widest(
+            stretched_limits(draws, self.added(p), self.units, confidence),
+            (ours[0] - theirs[1], ours[1] - theirs[0]),
+        )
         return low - self.step_ns, high + self.step_ns
 
     @property
@@ -143,4 +160,8 @@ def stretched_limits(
     by_rank = limits(draws(stretch), estimate=estimate, units=units)
     if math.isfinite(estimate):
         low, high = (estimate + stretch * (limit - estimate) for limit in (low, high))
-    return min(low, by_rank[0]), max(high, by_rank[1])
+    return _widest((low, high), by_rank)
+
+
+def _widest(first: Limits, second: Limits) -> Limits:
+    return float(np.fmin(first[0], second[0])), float(np.fmax(first[1], second[1]))
