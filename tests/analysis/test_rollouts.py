@@ -370,6 +370,17 @@ def test_a_percentile_at_the_edge_of_a_path_is_not_taken_for_exact(rtts_ms, drop
         assert compared(report).verdict.decision != "over_budget"
 
 
+@pytest.mark.parametrize("each", [400, 401, 403])
+def test_probes_that_all_stop_at_one_point_of_a_round_put_no_cost_into_the_median(rng, each):
+    one = models.equal_paths((10, 150), 101)
+    frame = pl.concat(one(rng)[:each] for _ in range(60))
+    comparison = compared(report_of(frame.with_columns(**probes(np.arange(60).repeat(each)))))
+    assert studies.covers(comparison.differences[0], 0)
+    assert comparison.verdict.decision == "undecided"
+    assert "--by target" in comparison.verdict.reason
+    assert "would decide it" not in comparison.verdict.reason
+
+
 def test_two_equal_paths_are_judged_and_advised_on_by_their_own_figures(rng):
     assert outcome(report_of(models.equal_paths((10, 150), 1000)(rng)))[0] == "within_budget"
     verdict = compared(report_of(models.equal_paths((10, 150), 600)(rng))).verdict

@@ -57,6 +57,7 @@ class _Result:
     check: Check
     obstacle: str = "interval_crosses_budget"
     rows_needed: float = 0
+    at_gap: bool = False
 
 
 def worst(decisions: Iterable[Decision]) -> Decision:
@@ -97,6 +98,7 @@ def judge(pair: Pair, terms: Terms) -> Ruling:
         why = note(
             most.obstacle,
             rows_needed=most.rows_needed,
+            at_gap=most.at_gap,
             by_clients=terms.by_clients,
             step=milliseconds(pair.step_ns),
         )
@@ -135,6 +137,8 @@ def _check_time(pair: Pair, limit: TimeLimit, terms: Terms) -> _Result:
     room = abs(added - allowed) - pair.step_ns
     if room <= 0 < pair.step_ns - (high - low - 2 * pair.step_ns) / 100:
         return _Result(check, "coarse_clock", math.inf)
+    if not pair.step_ns and pair.is_at_gap(p):
+        return _Result(check, rows_needed=math.inf, at_gap=True)
     reach = (high - added if added <= allowed else added - low) - pair.step_ns
     growth = (reach / room) ** 2 if room > 0 else math.inf
     return _Result(check, rows_needed=pair.rows * growth if growth < _MOST_GROWTH else math.inf)

@@ -13,8 +13,9 @@ from pqmeter_analysis.statistics.beta_binomial import mixture_interval
 from pqmeter_analysis.statistics.bootstrap import Replicates, limits
 from pqmeter_analysis.statistics.confidence import TAIL, Confidence
 from pqmeter_analysis.statistics.distribution import Distribution
+from pqmeter_analysis.statistics.edges import Neighbours, neighbours
 from pqmeter_analysis.statistics.newcombe import combined, score_interval
-from pqmeter_analysis.statistics.percentile import MIN_TAIL, count_needed
+from pqmeter_analysis.statistics.percentile import count_needed
 
 Limits = tuple[float, float]
 
@@ -54,19 +55,11 @@ class Estimates:
             self.replicates.units_at(p),
             confidence,
         )
-        return _widest(resampled, self.neighbours(p))
+        around = self.neighbours(p)
+        return _widest(resampled, (around.low, around.high))
 
-    def neighbours(self, p: float) -> Limits:
-        """The values a few ranks to either side of a percentile, which its interval must hold.
-
-        On two paths with equal counts, the median is the near one's slowest connection, in every
-        replicate too. So resampling alone would call it exact. Elsewhere this widens nothing,
-        since it reaches half a standard error of independent connections at most.
-        """
-        share, count = p / 100, self.distribution.count
-        reach = min(MIN_TAIL, math.sqrt(count * share * (1 - share)) / 2) / count
-        low, high = self.distribution.quantiles(np.array([share - reach, share + reach])).tolist()
-        return low, high
+    def neighbours(self, p: float) -> Neighbours:
+        return neighbours(self.distribution, p, self._shares[p])
 
     @cached_property
     def failure_swings(self) -> Floats | float:
@@ -108,9 +101,12 @@ class Pair:
         ours, theirs = self.arm.neighbours(p), self.baseline.neighbours(p)
         low, high = _widest(
             stretched_limits(draws, self.added(p), self.units, confidence),
-            (ours[0] - theirs[1], ours[1] - theirs[0]),
+            (ours.low - theirs.high, ours.high - theirs.low),
         )
         return low - self.step_ns, high + self.step_ns
+
+    def is_at_gap(self, p: float) -> bool:
+        return self.arm.neighbours(p).at_gap or self.baseline.neighbours(p).at_gap
 
     @property
     def added_failures(self) -> float:

@@ -98,6 +98,11 @@ def advice(ruling: Ruling) -> str:
     needed = ruling.why.values.get("rows_needed")
     if not isinstance(needed, int | float) or not needed:
         return ""
+    if ruling.why.values["at_gap"]:
+        return (
+            "; that percentile lies in a gap between quick and slow connections, so to decide it, "
+            "judge them apart, as with --by target or --by vantage"
+        )
     if math.isinf(needed):
         return "; no practical number of connections would decide it"
     step = 10 ** max(math.floor(math.log10(needed)) - 1, 0)
