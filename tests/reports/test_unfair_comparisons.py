@@ -91,9 +91,9 @@ def test_a_baseline_from_another_day_too_does_not_pass_an_arm(report_on):
 
 def test_the_one_path_that_used_both_arms_gives_the_opening_figure(report_on):
     near = timings("A", np.tile(A, 2), client="near", second=np.arange(2 * COUNT) / 2)
-    far = [timings(arm, A + 200, **PROBE) for arm in "AB"]
+    far = timings("A", A + 200, **PROBE), timings("B", A + 205, **PROBE)
     answer = report_on(near, *far).answer[0]
-    assert answer.startswith("Within budget. Against A, B adds nothing to a typical 250 ms")
+    assert answer.startswith("Within budget. Against A, B adds 5 ms to a typical 250 ms")
 
 
 def test_one_tester_does_not_pass_an_arm_that_is_mostly_elsewhere(report_on):
