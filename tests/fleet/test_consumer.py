@@ -4,7 +4,7 @@ import uuid
 from contextlib import closing, contextmanager
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 from prometheus_client import REGISTRY
 
@@ -20,6 +20,12 @@ from pqmeter_store.store import Store, open_store
 from tests.fleet.services import eventually, produce
 from tests.ingest.lines import line, stored
 
+NO_COORDINATOR_YET = (
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
+
 
 @contextmanager
 def consuming(store, broker, topic, group=None, properties=None):
@@ -34,13 +40,20 @@ def consuming(store, broker, topic, group=None, properties=None):
 
 
 def committed(broker, topic, group=None):
-    consumer = Consumer({"bootstrap.servers": broker.address, "group.id": group or topic})
-    try:
+    offsets = eventually(lambda: group_offsets(broker, topic, group or topic))
+    return sum(max(each.offset, 0) for each in offsets)
+
+
+def group_offsets(broker, topic, group):
+    """None while a broker that has just started cannot yet answer for the group."""
+    with closing(Consumer({"bootstrap.servers": broker.address, "group.id": group})) as consumer:
         partitions = consumer.list_topics(topic, timeout=30).topics[topic].partitions
-        offsets = consumer.committed([TopicPartition(topic, each) for each in partitions], 30)
-        return sum(max(each.offset, 0) for each in offsets)
-    finally:
-        consumer.close()
+        try:
+            return consumer.committed([TopicPartition(topic, each) for each in partitions], 30)
+        except KafkaException as error:
+            if error.args[0].code() not in NO_COORDINATOR_YET:
+                raise
+            return None
 
 
 def test_bad_messages_become_dead_letters_and_a_replay_of_the_topic_changes_nothing(
