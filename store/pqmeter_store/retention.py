@@ -35,10 +35,20 @@ def set_node_retention(engine: Engine, *, days: int | None) -> None:
     tables = read_tables(engine)
     ttl = f"MODIFY TTL toDateTime(stored_at) + toIntervalDay({days})" if days else "REMOVE TTL"
     for table in _TABLES:
+        holding = tables.holding(table)
+        if not days:
+            _forget_expiring(engine, holding)
         if days_in(tables, table) != days:
-            engine.execute(f"ALTER TABLE {tables.holding(table)} {ttl} SETTINGS mutations_sync = 2")
-    # Work on an earlier retention fails for ever once there is none, and blocks every deletion.
-    unfinished = "database = currentDatabase() AND NOT is_done AND command LIKE '%MATERIALIZE TTL%'"
-    for table in () if days else map(tables.holding, _TABLES):
-        with suppress(StoreError):  # It is an error if there is nothing to kill.
-            engine.execute(f"KILL MUTATION WHERE {unfinished} AND table = '{table}'")
+            engine.execute(f"ALTER TABLE {holding} {ttl} SETTINGS mutations_sync = 2")
+
+
+def _forget_expiring(engine: Engine, table: str) -> None:
+    """Work on an earlier retention fails for ever once there is none, and blocks every deletion.
+
+    Finished work goes too: a crash can bring back a dropped part, on which it would run again.
+    """
+    with suppress(StoreError):  # It is an error if there is nothing to kill.
+        engine.execute(
+            "KILL MUTATION WHERE database = currentDatabase() "
+            f"AND table = '{table}' AND command LIKE '%MATERIALIZE TTL%'"
+        )

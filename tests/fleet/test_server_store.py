@@ -1,4 +1,6 @@
+import shutil
 from contextlib import closing
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -113,3 +115,24 @@ def test_retention_deletes_by_arrival_and_can_be_turned_off(server_url, engine):
     assert "kept for ever" in migrate(server_url, "--retention-days=0").output
     arrive("ancient", 999)
     assert arms() == {"new", "ancient"}
+
+
+def test_a_retention_that_was_lifted_blocks_no_deletion_after_a_crash(
+    clickhouse, server_url, engine, tmp_path
+):
+    """After a crash, ClickHouse takes back a part that it had dropped but not yet removed."""
+    with open_store(server_url) as store:
+        LocalBackend(store).store_lines(lines(range(3)), source="test")
+    own = "system.parts WHERE database = currentDatabase() AND table = 'records'"
+    name, path = engine.query(f"SELECT name, path FROM {own}").row(0)
+    shutil.copytree(path, tmp_path / "part")
+    engine.execute(f"ALTER TABLE records DROP PART '{name}'")
+    for days in (30, 0):
+        assert migrate(server_url, f"--retention-days={days}").exit_code == 0
+    clickhouse.kill()
+    for each in Path(path).parent.glob(f"{name.split('_')[0]}_*"):
+        shutil.rmtree(each)
+    shutil.copytree(tmp_path / "part", path)
+    clickhouse.start()
+    with open_store(server_url) as store:
+        assert LocalBackend(store).delete("test", run=None).records == 3
