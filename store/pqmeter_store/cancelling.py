@@ -58,9 +58,11 @@ class CancellableEngine:
         self.checkpoint()
         self._engine.execute(sql, parameters)
 
-    def insert(self, table: str, frame: pl.DataFrame, columns: Mapping[str, str]) -> None:
+    def insert(
+        self, table: str, frame: pl.DataFrame, columns: Mapping[str, str], *, collapse: bool = True
+    ) -> None:
         self.checkpoint()
-        self._engine.insert(table, frame, columns)
+        self._engine.insert(table, frame, columns, collapse=collapse)
 
     def close(self) -> None:
         """The engine within belongs to others too, and stays open."""

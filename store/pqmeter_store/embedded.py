@@ -74,12 +74,15 @@ class EmbeddedEngine:
         with self._connection() as connection:
             return bytes(connection.query(sql, output_format, params=bound).bytes())
 
-    def insert(self, table: str, frame: pl.DataFrame, columns: Mapping[str, str]) -> None:
+    def insert(
+        self, table: str, frame: pl.DataFrame, columns: Mapping[str, str], *, collapse: bool = True
+    ) -> None:
         # chDB finds `frame` by name among the caller's variables.
         with self._connection() as connection:
             connection.query(
                 f"INSERT INTO {table} ({', '.join(columns)}) "
-                f"SELECT {', '.join(columns.values())} FROM Python(frame)"
+                f"SELECT {', '.join(columns.values())} FROM Python(frame) "
+                f"SETTINGS optimize_on_insert = {collapse:d}"
             )
 
     def warm_up(self) -> None:

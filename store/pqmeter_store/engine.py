@@ -34,7 +34,13 @@ class Engine(Protocol):
     def execute(self, sql: str, parameters: Parameters | None = None) -> None:
         """Runs a statement that returns nothing."""
 
-    def insert(self, table: str, frame: pl.DataFrame, columns: Mapping[str, str]) -> None:
-        """Durably fills each of the table's `columns` from an SQL expression over the frame."""
+    def insert(
+        self, table: str, frame: pl.DataFrame, columns: Mapping[str, str], *, collapse: bool = True
+    ) -> None:
+        """Durably fills each of the table's `columns` from an SQL expression over the frame.
+
+        Without `collapse`, copies of a row stay in the new part until it is merged. FINAL counts
+        them once all the same, but must then do that work in every query.
+        """
 
     def close(self) -> None: ...

@@ -96,7 +96,9 @@ class ServerEngine:
         with self._errors():
             self._client.command(sql, _used(sql, parameters))
 
-    def insert(self, table: str, frame: pl.DataFrame, columns: Mapping[str, str]) -> None:
+    def insert(
+        self, table: str, frame: pl.DataFrame, columns: Mapping[str, str], *, collapse: bool = True
+    ) -> None:
         structure = ", ".join(
             f"{name} Nullable({_TYPES[dtype]})" for name, dtype in frame.schema.items()
         )
@@ -106,7 +108,9 @@ class ServerEngine:
         )
         data = frame.write_ipc_stream(None, compression="lz4", compat_level=pl.CompatLevel.oldest())
         with self._errors():
-            self._client.command(sql, data=data.getvalue())
+            self._client.command(
+                sql, data=data.getvalue(), settings={"optimize_on_insert": int(collapse)}
+            )
 
     def close(self) -> None:
         self._client.close()

@@ -29,6 +29,8 @@ _ALERT_IN_ERROR = "extract(ifNull(error, ''), '^(?:received|sent) the alert: ([^
 _COLUMNS = {field.name: _to_column(field) for field in FIELDS} | {
     "alert": f"coalesce(alert, nullIf({_ALERT_IN_ERROR}, ''))"
 }
+# Looking for copies takes a third of an insert's time, and a merge will look again.
+_SMALL_PART = 50_000
 
 
 class Store:
@@ -43,7 +45,8 @@ class Store:
         """Stores a batch in `record.SCHEMA`. It is durable when this returns."""
         stamp = {"stored_at": f"fromUnixTimestamp64Micro({stored_at_us})"} if stored_at_us else {}
         if records.height:
-            self.engine.insert(table, records, _COLUMNS | stamp)
+            is_merged_soon = table == "records" and records.height <= _SMALL_PART
+            self.engine.insert(table, records, _COLUMNS | stamp, collapse=not is_merged_soon)
 
     def check(self) -> None:
         """Raises `StoreError` unless the records can be read."""

@@ -37,6 +37,18 @@ def test_a_record_counts_once_before_any_merge_and_its_first_copy_wins(store):
     assert store.engine.query("SELECT arm FROM records FINAL")["arm"].to_list() == ["A", "A"]
 
 
+@pytest.mark.parametrize("count", [2, 30_000])
+def test_copies_within_one_batch_count_once_before_any_merge(store, count):
+    """A small batch and a large one are stored in different ways."""
+    for table in ("records", "samples"):
+        store.engine.execute(f"TRUNCATE TABLE {table}")
+        store.engine.execute(f"SYSTEM STOP MERGES {table}")
+    failures = batch(outcome=["timeout"] * count)
+    store.insert(pl.concat([failures, failures]))
+    for table in ("records", "samples"):
+        assert store.engine.query(f"SELECT count() FROM {table} FINAL").item() == count
+
+
 def test_durations_keep_their_third_decimal(store):
     durations = [1.001, 0.29, 14_399_999_999.999]
     store.insert(batch(handshake_us=durations))
