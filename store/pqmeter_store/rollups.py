@@ -22,29 +22,36 @@ _MINUTE = "intDiv(toUnixTimestamp64Second(ts), 60) * 60"
 _DATED = "toUnixTimestamp64Second(ts) BETWEEN 0 AND 4294967295"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Extent:
-    """The durations that some record of one side has, and how many values each dimension has."""
+    """What the records of one side hold.
 
-    metrics: set[str]
+    `present` names the durations and the dimensions that some record has, and `body_bytes`.
+    `values` counts each dimension's, null included, up to MOST_VALUES + 1.
+    """
+
+    present: set[str]
     values: dict[str, int]
+    is_simulated: bool
 
 
 def extents(engine: Engine, experiment: str, dimensions: Sequence[str]) -> dict[str, Extent]:
-    """For each side. A dimension's values, null included, are counted up to MOST_VALUES + 1."""
-    metrics = ("handshake", "connect", "ttfb", "ttlb")
-    counts = [f"count({metric}_us) AS {metric}" for metric in metrics]
+    fields = ("handshake_us", "connect_us", "ttfb_us", "ttlb_us", "body_bytes", *dimensions)
+    counts = [f"count({name}) AS has_{name}" for name in fields]
     counts += [
-        f"uniqUpTo({MOST_VALUES})({name}) + (count({name}) < count()) AS _{name}"
+        f"uniqUpTo({MOST_VALUES})({name}) + (has_{name} < count()) AS _{name}"
         for name in dimensions
     ]
     rows = engine.query(
-        f"SELECT side, {', '.join(counts)} FROM records WHERE {_OWN} GROUP BY side ORDER BY side",
+        f"SELECT side, countIf(origin = 'simulated') AS simulated, {', '.join(counts)} "
+        f"FROM records FINAL WHERE {_OWN} GROUP BY side ORDER BY side",
         {"name": experiment},
     )
     return {
         row["side"]: Extent(
-            {each for each in metrics if row[each]}, {name: row[f"_{name}"] for name in dimensions}
+            present={name for name in fields if row[f"has_{name}"]},
+            values={name: row[f"_{name}"] for name in dimensions},
+            is_simulated=bool(row["simulated"]),
         )
         for row in rows.to_dicts()
     }

@@ -14,7 +14,7 @@ from pqmeter_api.settings import Settings
 from pqmeter_lab.simulated_fleet import LARGE_AND_FAST, SMALL_AND_SLOW, Fleet
 from pqmeter_reports.publish import refresh
 from pqmeter_reports.publish.publisher import Publisher
-from pqmeter_reports.render.charts import arm_colours
+from pqmeter_reports.render.colours import arm_colours
 from pqmeter_store.engine import StoreError
 from pqmeter_store.results import Results, replace_results, store_time
 from pqmeter_store.store import open_store

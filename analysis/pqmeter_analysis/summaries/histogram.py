@@ -43,13 +43,7 @@ class Histogram:
             starts = np.flatnonzero(np.diff(durations, prepend=-1))
             cell = durations[starts]
         else:
-            first, last = np.searchsorted(_GRID, durations[[0, -1]], side="right")
-            is_start = np.zeros(len(durations) + 1, dtype=np.bool_)
-            for each in (_GRID[first:last], edges, durations[:1]):
-                is_start[np.searchsorted(durations, each)] = True
-            starts = np.flatnonzero(is_start[:-1])
-            cell = np.searchsorted(_GRID, durations[starts], side="right")
-            cell += np.searchsorted(edges, durations[starts], side="right")
+            starts, cell = _fitted_cells(durations, edges)
         ends = np.append(starts[1:], len(durations))
         if weight is None:
             total = square = (ends - starts).astype(np.float64)
@@ -68,9 +62,7 @@ class Histogram:
         )
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        cells = np.sort(np.concatenate([self.cell, other.cell]), kind="stable")
-        cells = cells[np.diff(cells, prepend=-1) > 0]
-        ours, theirs = np.searchsorted(cells, self.cell), np.searchsorted(cells, other.cell)
+        cells, ours, theirs = _union(self.cell, other.cell)
         merged: dict[str, Any] = {"cell": cells}
         for name, (join, empty) in _JOINED.items():
             values = np.full(len(cells), empty, dtype=getattr(self, name).dtype)
@@ -103,3 +95,22 @@ class Histogram:
             return None
         rows = np.ceil(self.rows[kept] * self.lossless[kept] / self.weight[kept])
         return Distribution(whole.low[kept], whole.high[kept], rows, self.lossless[kept])
+
+
+def _fitted_cells(durations: Integers, edges: Integers) -> tuple[Integers, Integers]:
+    """Where each cell that holds any begins, and its number: how many edges lie up to it."""
+    first, last = np.searchsorted(_GRID, durations[[0, -1]], side="right")
+    cuts = np.sort(np.concatenate([_GRID[first:last], edges]), kind="stable")
+    bounds = np.concatenate([[0], np.searchsorted(durations, cuts), [len(durations)]])
+    held = np.flatnonzero(bounds[1:] > bounds[:-1])
+    return bounds[held], held + first
+
+
+def _union(ours: Integers, theirs: Integers) -> tuple[Integers, Integers, Integers]:
+    """Of two ascending arrays, with the places that each one's values have in it."""
+    both = np.concatenate([ours, theirs])
+    order = np.argsort(both, kind="stable")  # It merges two runs in one pass.
+    ordered, places = both[order], np.empty_like(order)
+    is_new = np.diff(ordered, prepend=-1) > 0
+    places[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], places[: len(ours)], places[len(ours) :]

@@ -74,7 +74,7 @@ class Publisher:
         fingerprint = f"{held.records} {held.newest_us} {made_with}"
         if fingerprint == published:
             return False
-        made = Refresh(self._engine, name, options).results(fingerprint)
+        made = Refresh(self._engine, name, options).results(fingerprint, records=held.records)
         results.replace_results(self._engine, made)
         _REFRESHES.labels("partial" if made.problems else "complete").inc()
         return True

@@ -15,7 +15,7 @@ from pqmeter_analysis.wording.names import segment_name
 from pqmeter_reports.making import make_report
 from pqmeter_reports.publish import tables
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
-from pqmeter_store.experiments import list_experiments
+from pqmeter_store.experiments import unknown_experiment
 from pqmeter_store.results import Results, store_time
 from pqmeter_store.rollups import EVERYTHING, MOST_VALUES, Rollups, extents
 from pqmeter_store.summaries.reading import read_summaries
@@ -39,19 +39,22 @@ class Refresh:
         self._left_out: set[str] = set()
         self._may_pass = False
 
-    def results(self, fingerprint: str) -> Results:
+    def results(self, fingerprint: str, *, records: int) -> Results:
         """Their fingerprint is empty after a fault that may pass, so that they are made again."""
         began = store_time(self._engine)
-        experiment = list_experiments(self._engine, self._experiment)[0]
-        dimensions = [name for name in DIMENSIONS if name in experiment.fields]
-        for side, extent in extents(self._engine, self._experiment, dimensions).items():
-            metric = next((each for each in _METRICS if each in extent.metrics), _METRICS[0])
+        sides = extents(self._engine, self._experiment, DIMENSIONS)
+        if not sides:
+            raise unknown_experiment(self._engine, self._experiment)
+        present = {name for extent in sides.values() for name in extent.present}
+        dimensions = [name for name in DIMENSIONS if name in present]
+        for side, extent in sides.items():
+            metric = next((m for m in _METRICS if f"{m}_us" in extent.present), _METRICS[0])
             options = self._options.model_copy(update={"side": side, "metric": metric})
             fit = [name for name in dimensions if extent.values[name] <= MOST_VALUES]
             for name in sorted({*dimensions} - {*fit}):
                 with self._attempt(f"The results by {name}", side, dimension=name):
                     raise ReportError(f"it has more than {MOST_VALUES} segments")
-            sized = "ttlb" in extent.metrics and "body_bytes" in experiment.fields
+            sized = "ttlb_us" in extent.present and "body_bytes" in present
             self._side(side, options, fit, sized=sized)
         self._rollups([name for name in dimensions if name not in self._left_out])
         self._note_problems()
@@ -62,8 +65,8 @@ class Refresh:
             experiment=self._experiment,
             refreshed_at=began,
             fingerprint="" if self._may_pass else fingerprint,
-            simulated="simulated" in experiment.origins,
-            records=experiment.records,
+            simulated=any(extent.is_simulated for extent in sides.values()),
+            records=records,
             budget=str(self._options.limits),
             problems=len(self._problems),
             tables=merged,

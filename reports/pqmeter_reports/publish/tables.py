@@ -11,6 +11,7 @@ from pqmeter_analysis.model.report import Comparison, Report, Segment
 from pqmeter_analysis.statistics.thresholds import CURVE
 from pqmeter_analysis.wording.figures import decimals_for, number
 from pqmeter_analysis.wording.names import segment_name
+from pqmeter_reports.render.colours import arm_colours
 from pqmeter_reports.render.frames import frame
 
 Rows = Iterator[dict[str, Any]]
@@ -40,8 +41,6 @@ def legend(report: Report) -> pl.DataFrame:
     Superset ties a colour to a name, across experiments. An arm's colour depends on its place in
     its experiment, so the name begins with a letter for that place. The baseline is A.
     """
-    from pqmeter_reports.render.charts import arm_colours  # Loads matplotlib, which takes a second.
-
     colours = arm_colours([arm.arm for arm in report.segments[0].arms], report.baseline)
     letters = (f"{ascii_uppercase[at % 26]}{at // 26 or ''}" for at in range(len(colours)))
     series = [f"{letter}: {arm}" for letter, arm in zip(letters, colours, strict=True)]

@@ -1,7 +1,7 @@
 """The HTML report's charts, as SVG. Names stay out of them: the page holds the legend."""
 
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,16 +11,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 
 from pqmeter_analysis.model.report import Comparison, Point, Segment
 from pqmeter_analysis.wording.names import short_path_names
+from pqmeter_reports.render.colours import PALETTE, Colours
 
-# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
-_PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C7A00")
-_BASELINE = "#333333"
 _GUIDE = "#888888"
 _MOST_PATHS = 8
 _TAIL_FROM = 80
 _LOG_RATIO = 8
-
-Colours = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -28,11 +24,6 @@ class Chart:
     title: str
     caption: str
     svg: bytes
-
-
-def arm_colours(arms: Sequence[str], baseline: str) -> dict[str, str]:
-    others = [arm for arm in arms if arm != baseline]
-    return {baseline: _BASELINE} | {a: _PALETTE[at % len(_PALETTE)] for at, a in enumerate(others)}
 
 
 def charts(segment: Segment, colours: Colours, *, brief: bool) -> Iterator[Chart]:
@@ -67,10 +58,10 @@ def path_charts(comparison: Comparison) -> Iterator[Chart]:
         axes = _blank(height=2.2)
         shown = [each for each in path.differences if each.value is not None]
         for at, each in enumerate(shown):
-            face = _PALETTE[0] if each.status == "ok" else "white"
-            axes.plot(at, each.value or 0, "o", color=_PALETTE[0], mfc=face, markersize=5)
+            face = PALETTE[0] if each.status == "ok" else "white"
+            axes.plot(at, each.value or 0, "o", color=PALETTE[0], mfc=face, markersize=5)
             if each.low is not None and each.high is not None:
-                axes.vlines(at, each.low, each.high, _PALETTE[0])
+                axes.vlines(at, each.low, each.high, PALETTE[0])
         axes.axhline(0, color=_GUIDE, linewidth=1)
         axes.set_xticks(range(len(shown)), [f"p{each.p:g}" for each in shown])
         axes.set(ylabel="difference, ms", xlim=(-0.5, max(len(shown), 1) - 0.5))

@@ -8,7 +8,8 @@ from pqmeter_analysis.decisions.ranking import worst_first
 from pqmeter_analysis.model.report import Report, Segment
 from pqmeter_analysis.wording.figures import percent
 from pqmeter_analysis.wording.names import segment_name
-from pqmeter_reports.render.charts import Chart, Colours, arm_colours, charts, path_charts
+from pqmeter_reports.render.charts import Chart, charts, path_charts
+from pqmeter_reports.render.colours import Colours, arm_colours
 from pqmeter_reports.render.layout import Table, filled, findings, resampled, signed, tables
 from pqmeter_reports.render.overview import in_words, overview
 from pqmeter_reports.render.setting import measured
