@@ -118,22 +118,26 @@ def _summarise(reader: Reader, options: ReportOptions, checkpoint: Callable[[], 
     baseline, _ = choose_baseline(contents, options.baseline)
 
     def clients() -> dict[SegmentKey, Clients]:
-        sums: dict[SegmentKey, Clients] = {}
-        for condition in reader.client_conditions():
-            visits = reader.visits(condition, seed=options.seed)
-            breakdowns = len(contents.breakdowns)
-            sums = added(sums, summarise_clients(visits, breakdowns=breakdowns, baseline=baseline))
-        return sums
+        return reduce(added, map(some_clients, reader.client_conditions()))
+
+    def some_clients(condition: str) -> dict[SegmentKey, Clients]:
+        visits = reader.visits(condition, seed=options.seed)
+        return summarise_clients(visits, breakdowns=len(contents.breakdowns), baseline=baseline)
+
+    def planned() -> tuple[Plan, Rows | None]:
+        """The first look is kept only if it holds everything."""
+        look = reader.first_look()
+        plan = make_plan(
+            look, contents, options, baseline=baseline, rows=reader.rows, checkpoint=checkpoint
+        )
+        return plan, look if plan.saw_all else None
 
     # While one thread waits for the engine, the other works on what it has.
     pool = ThreadPoolExecutor(_THREADS)
     try:
         pending = pool.submit(clients)
-        look = reader.first_look()
-        plan = make_plan(
-            look, contents, options, baseline=baseline, rows=reader.rows, checkpoint=checkpoint
-        )
-        strata, tallies = _sum_pages(reader, plan, look if plan.saw_all else None, pool)
+        plan, everything = planned()
+        strata, tallies = _sum_pages(reader, plan, everything, pool)
         lots = reader.selection.lots
         return Summaries(
             options=options,

@@ -10,6 +10,8 @@ from pqmeter_store.engine import Engine
 _SETTINGS = """SETTINGS
     -- The expressions are cheap, and evaluating them lazily costs more than it saves.
     short_circuit_function_evaluation = 'disable',
+    -- Each block costs time for each column and function, however few of its rows are kept.
+    max_block_size = 262144, preferred_block_size_bytes = 100000000,
     output_format_arrow_low_cardinality_as_dictionary = 1,
     use_skip_indexes_if_final = 1, max_bytes_before_external_group_by = 1500000000
 """
