@@ -39,6 +39,7 @@ class Histogram:
         cls, durations: Integers, weight: Floats | None, lossless: Flags, edges: Integers | None
     ) -> Self:
         """Of one or more sorted durations. Without `edges`, each value has a cell."""
+        starts: Integers
         if edges is None:
             starts = np.flatnonzero(np.diff(durations, prepend=-1))
             cell = durations[starts]
