@@ -35,7 +35,7 @@ PLAIN_QUERY = """
     FROM records FINAL GROUP BY ALL
 """
 ONE_HOUR = {"since": "2026-01-05T12:00:00Z", "until": "2026-01-05T13:00:00Z"}
-SMALL_EXPERIMENTS = 40
+SMALL_EXPERIMENTS = 200
 
 
 def timed(work, clock=time.perf_counter):
