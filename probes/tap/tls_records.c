@@ -38,6 +38,10 @@ static void on_sealed_client_record(struct tls_records *records, struct handshak
          bytes == SEALED_END_OF_EARLY_DATA))
         return;
     bool is_finished = bytes == SEALED_FINISHED_SHA256 || bytes == SEALED_FINISHED_SHA384;
+    /* A client's kernel may acknowledge the ServerHello before the client has read it. What passed
+     * for a certificate was then early data, since a resumed handshake has none. */
+    if (is_finished && handshake->hello.has_early_data && handshake->record.resumed == true)
+        records->flight_records = 0;
     bool is_first = records->flight_records++ == 0;
     if (bytes == SEALED_ALERT && is_first) {
         handshake_alert(handshake, CLIENT, ABSENT);
@@ -173,6 +177,8 @@ bool tls_records_have_finished(const struct tls_records *records, const struct h
 
 bool tls_records_are_settled(const struct tls_records *records, const struct handshake *handshake)
 {
+    /* After early data, a server's answer may come before the client's Finished. */
+    bool may_be_early = handshake->hello.has_early_data && !records->readers[CLIENT].finished;
     return tls_records_have_finished(records, handshake) &&
-           (!records->sent_more_than_finished || records->server_has_answered);
+           (!records->sent_more_than_finished || (records->server_has_answered && !may_be_early));
 }

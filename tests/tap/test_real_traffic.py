@@ -8,14 +8,15 @@ import signal
 import socket
 import ssl
 from collections import Counter, defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from tests.probes.middleboxes import read_record, serving
 from tests.probes.peers import connect, curl, peer, s_client
-from tests.probes.programs import CLASSICAL, HYBRID, NEW, output_of, run, values
+from tests.probes.programs import CLASSICAL, HYBRID, NEW, PATIENCE_S, output_of, run, values
 from tests.tap.watching import caddy, capturing, nginx, port_of, read, watching
 
 FIELDS = ("client_hello_bytes", "server_hello_bytes", "group_id", "hello_retry", "transport")
@@ -173,16 +174,37 @@ def test_a_refused_client_certificate_is_a_failure(chain):
     assert values(tap.records, "outcome", "error") == {("alert", "sent an encrypted alert")}
 
 
-def test_early_data_is_not_taken_for_the_finished(chain, tmp_path):
+def with_late_early_data(address):
+    """A relay whose early data acknowledges the ServerHello, as a busy client's does. The server
+    then answers the request before the Finished comes.
+    """
+
+    def handle(client):
+        with connect(address) as server:
+            # The hello; ChangeCipherSpec and the early data; EndOfEarlyData and Finished.
+            for count in (1, 2, 2):
+                server.sendall(b"".join(read_record(client) for _ in range(count)))
+                server.settimeout(PATIENCE_S)
+                with suppress(TimeoutError):
+                    while answer := server.recv(65536):
+                        client.sendall(answer)
+                        server.settimeout(0.3)
+
+    return serving(handle)
+
+
+@pytest.mark.parametrize("route", [nullcontext, with_late_early_data])
+def test_early_data_is_not_taken_for_the_finished(chain, tmp_path, route):
     request = b"GET / HTTP/1.0\r\nX: " + b"x" * 5000 + b"\r\n\r\n"
     (early := tmp_path / "early").write_bytes(request)
     session = tmp_path / "session"
     with (
         nginx(chain, tmp_path, settings="access_log off; ssl_early_data on;") as address,
         watching([port_of(address)]) as tap,
+        route(address) as entrance,
     ):
         s_client(address, chain, "-sess_out", session)
-        said = s_client(address, chain, "-sess_in", session, "-early_data", early)
+        said = s_client(entrance, chain, "-sess_in", session, "-early_data", early)
     assert "Early data was accepted" in said
     record = max(tap.records, key=lambda record: record["ts"])
     assert (record["outcome"], record["resumed"]) == ("ok", True)
