@@ -21,7 +21,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from pqmeter_lab.scan.handshakes import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
+from pqmeter_scan.handshakes import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S
 from tests.probes.peers import peer
 from tests.probes.programs import CLASSICAL, HYBRID, NEW, Chain, output_of
 

@@ -24,7 +24,8 @@
     COUNT(certificate_bytes) COUNT(certificate_verify_bytes) COUNT(handshake_bytes_sent) \
     COUNT(handshake_bytes_received) COUNT(requests) COUNT(body_bytes) DURATION(rtt) \
     COUNT(mss) COUNT(segments_sent) COUNT(segments_received) COUNT(retransmits) \
-    COUNT(out_of_order) TEXT(kem_path) TEXT(transport) TEXT(alert)
+    COUNT(out_of_order) TEXT(kem_path) TEXT(transport) TEXT(alert) \
+    TEXT(offered_signature) TEXT(client_signature) COUNT(client_certificate_bytes)
 /* clang-format on */
 
 #define DECLARE_TEXT(name) const char *name;

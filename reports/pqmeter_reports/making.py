@@ -6,7 +6,7 @@ from pqmeter_analysis.assembly.report import build_report
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_store.engine import Engine
-from pqmeter_store.summaries.reading import read_summaries
+from pqmeter_store.queries.reading import read_summaries
 
 
 def make_report(

@@ -10,9 +10,9 @@ from pqmeter_analysis.model.options import ReportOptions, Side
 from pqmeter_analysis.summaries.adoption import NO_GROUP, GroupCount, ValueCount
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
-from pqmeter_store.summaries.dimensions import find_dimension
-from pqmeter_store.summaries.selection import selection_of
-from pqmeter_store.summaries.sql import text
+from pqmeter_store.queries.dimensions import find_dimension
+from pqmeter_store.queries.selection import selection_of
+from pqmeter_store.queries.sql import text
 
 MOST_SEGMENTS = 200
 

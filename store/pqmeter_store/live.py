@@ -7,7 +7,7 @@ import polars as pl
 
 from pqmeter_store.adoption import COMPLETED, GROUP
 from pqmeter_store.engine import Engine
-from pqmeter_store.summaries.sql import microseconds, moment
+from pqmeter_store.queries.sql import microseconds, moment
 from pqmeter_store.vantages import IS_HEARD
 
 _METRICS = ("handshake", "ttlb", "ttfb", "connect")

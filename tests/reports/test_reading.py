@@ -17,9 +17,9 @@ from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
 from pqmeter_reports.making import make_report
 from pqmeter_reports.render import render
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
+from pqmeter_store.queries import contents, rows
 from pqmeter_store.sampling import IS_KEPT
 from pqmeter_store.staging import staged
-from pqmeter_store.summaries import contents, rows
 from tests.analysis.timings import compared, lognormal, timings
 from tests.records import batch
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from pqmeter_lab.scan.findings import Endpoint, Finding, Scan, combined
-from pqmeter_lab.scan.formats import render_scan
+from pqmeter_scan.findings import Endpoint, Finding, Scan, combined
+from pqmeter_scan.formats import render_scan
 from tests.lab.running import pqmeter
 from tests.probes.middleboxes import serving, stall
 from tests.probes.peers import unused_address

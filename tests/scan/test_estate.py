@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from pqmeter_lab.scan.findings import STATUSES
+from pqmeter_scan.findings import STATUSES
 from tests.lab.running import pqmeter
 from tests.probes import middleboxes
 from tests.probes.middleboxes import after_hello, serving, spans_two_packets, stall

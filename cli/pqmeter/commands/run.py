@@ -9,11 +9,11 @@ from pqmeter.recording import new_run, record, store_chunks
 from pqmeter.reporting import NOT_WITHIN_BUDGET, print_report, report_options
 from pqmeter_analysis.decisions.checks import connections_needed
 from pqmeter_analysis.model.options import ReportOptions
-from pqmeter_lab.diagnosis import GIVE_UP_ROUNDS, Sieve, diagnose, moved_to
 from pqmeter_probes.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_flags, probe_records
 from pqmeter_probes.targets import read_targets
 from pqmeter_reports.render import Format
 from pqmeter_reports.render.text import wrapped
+from pqmeter_scan.diagnosis import GIVE_UP_ROUNDS, Sieve, diagnose, moved_to
 
 _DEFAULT_EXPERIMENT = "run"
 # A slip in a flag must not spoil the experiment that all casual runs share.

@@ -3,12 +3,12 @@ from typing import Any, get_args
 import click
 
 from pqmeter.status_line import status_line
-from pqmeter_lab.scan.estate import scan_estate
-from pqmeter_lab.scan.formats import render_scan
-from pqmeter_lab.scan.handshakes import DEFAULT_CONCURRENCY, DEFAULT_RATE, ScanOptions
 from pqmeter_probes.quantities import seconds
 from pqmeter_probes.targets import read_targets
 from pqmeter_reports.render import Format
+from pqmeter_scan.estate import scan_estate
+from pqmeter_scan.formats import render_scan
+from pqmeter_scan.handshakes import DEFAULT_CONCURRENCY, DEFAULT_RATE, ScanOptions
 
 NOT_ALL_READY = 3
 

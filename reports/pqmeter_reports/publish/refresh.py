@@ -16,9 +16,9 @@ from pqmeter_reports.making import make_report
 from pqmeter_reports.publish import tables
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.experiments import unknown_experiment
+from pqmeter_store.queries.reading import read_summaries
 from pqmeter_store.results import Results, store_time
 from pqmeter_store.rollups import EVERYTHING, MOST_VALUES, Rollups, extents
-from pqmeter_store.summaries.reading import read_summaries
 
 DIMENSIONS = ("os", "vantage", "country", "ip_version", "resumed")
 

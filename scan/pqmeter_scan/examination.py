@@ -7,9 +7,9 @@ another hello works between its failures.
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from pqmeter_lab.scan.answers import Answer
-from pqmeter_lab.scan.findings import Cause, Finding, Status
-from pqmeter_lab.scan.hellos import BROWSER_GROUP, Hellos
+from pqmeter_scan.answers import Answer
+from pqmeter_scan.findings import Cause, Finding, Status
+from pqmeter_scan.hellos import BROWSER_GROUP, Hellos
 
 Ask = Callable[[str], Awaitable[Answer]]
 

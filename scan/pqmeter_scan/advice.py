@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pqmeter_lab.scan.findings import STATUSES, Finding, Scan, Status
+from pqmeter_scan.findings import STATUSES, Finding, Scan, Status
 
 # What each status means, and what to do.
 _ADVICE: dict[Status, tuple[str, str]] = {

@@ -13,11 +13,11 @@ from pqmeter_analysis.model.terms import MAX_ARMS, MAX_ARMS_IN_SEGMENTS
 from pqmeter_analysis.summaries.contents import Contents
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments, unknown_experiment
-from pqmeter_store.summaries.counting import Dimensions, count_causes, count_cells
-from pqmeter_store.summaries.numbering import Numbering
-from pqmeter_store.summaries.outages import may_have_outages, with_outages, with_usual_paths
-from pqmeter_store.summaries.selection import Selection
-from pqmeter_store.summaries.sql import select
+from pqmeter_store.queries.counting import Dimensions, count_causes, count_cells
+from pqmeter_store.queries.numbering import Numbering
+from pqmeter_store.queries.outages import may_have_outages, with_outages, with_usual_paths
+from pqmeter_store.queries.selection import Selection
+from pqmeter_store.queries.sql import select
 
 _WORTH_THE_SAMPLES = 100_000
 

@@ -10,10 +10,10 @@ from pqmeter_analysis.model.options import Filter, Metric, ReportOptions, Side
 from pqmeter_analysis.model.terms import ABSENT, FAILED
 from pqmeter_analysis.summaries.outages import Outage
 from pqmeter_store.engine import Engine
+from pqmeter_store.queries.dimensions import Dimension, find_dimension
+from pqmeter_store.queries.sql import lookup, microseconds, moment, nanoseconds, numbers, text
+from pqmeter_store.queries.traits import trait
 from pqmeter_store.sampling import Lots
-from pqmeter_store.summaries.dimensions import Dimension, find_dimension
-from pqmeter_store.summaries.sql import lookup, microseconds, moment, nanoseconds, numbers, text
-from pqmeter_store.summaries.traits import trait
 
 EXCLUSIONS = ("local", "missing_metric", "filtered_failures", "outage")
 TIME_US = f"ifNull(toUnixTimestamp64Micro(ts), {ABSENT})"

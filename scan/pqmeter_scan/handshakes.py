@@ -10,10 +10,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
-from pqmeter_lab.scan.answers import Answer
 from pqmeter_probes.probe import PROBE
 from pqmeter_probes.programs import failure, find_program
 from pqmeter_probes.targets import Target
+from pqmeter_scan.answers import Answer
 
 DEFAULT_CONCURRENCY = 64
 DEFAULT_RATE = 10.0

@@ -4,10 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from pqmeter_lab.scan.answers import Answer
-from pqmeter_lab.scan.hellos import find_hellos
 from pqmeter_probes.probe import PROBE
 from pqmeter_probes.programs import run_program
+from pqmeter_scan.answers import Answer
+from pqmeter_scan.hellos import find_hellos
 
 GIVE_UP_ROUNDS = 5
 

@@ -21,13 +21,13 @@ from pqmeter_analysis.summaries.summaries import Summaries
 from pqmeter_analysis.summaries.summing import Stage, Tallies, count_strata, tally, weights_of
 from pqmeter_analysis.summaries.visits import summarise_clients
 from pqmeter_store.engine import Engine, StoreError
+from pqmeter_store.queries.contents import Counted, count_contents, count_rows
+from pqmeter_store.queries.counting import count_cells
+from pqmeter_store.queries.dimensions import Dimension, find_dimension
+from pqmeter_store.queries.rows import Reader
+from pqmeter_store.queries.selection import selection_of
+from pqmeter_store.queries.sql import select
 from pqmeter_store.sampling import KEPT_LOTS, LOTS, MANY_CLIENTS, Lots
-from pqmeter_store.summaries.contents import Counted, count_contents, count_rows
-from pqmeter_store.summaries.counting import count_cells
-from pqmeter_store.summaries.dimensions import Dimension, find_dimension
-from pqmeter_store.summaries.rows import Reader
-from pqmeter_store.summaries.selection import selection_of
-from pqmeter_store.summaries.sql import select
 
 _ATTEMPTS = 5
 _THREADS = 2

@@ -11,9 +11,9 @@ from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.report import Value
 from pqmeter_analysis.summaries.contents import WHOLE, ArmFacts, Breakdown, SegmentKey
 from pqmeter_analysis.summaries.counts import Counts, Kind, ending_of, implied_group
-from pqmeter_store.summaries.counting import KIND, Dimensions, is_cut_short, segment_code
-from pqmeter_store.summaries.selection import EXCLUSIONS
-from pqmeter_store.summaries.sql import lookup, narrowest, plain, text
+from pqmeter_store.queries.counting import KIND, Dimensions, is_cut_short, segment_code
+from pqmeter_store.queries.selection import EXCLUSIONS
+from pqmeter_store.queries.sql import lookup, narrowest, plain, text
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import polars as pl
 from pqmeter_analysis.model.terms import MESSAGES
 from pqmeter_analysis.summaries.contents import Cause
 from pqmeter_store.engine import Engine
+from pqmeter_store.queries.dimensions import Dimension
+from pqmeter_store.queries.selection import EXCLUSIONS, WEIGHT, Selection
+from pqmeter_store.queries.sql import among, numbers, select
+from pqmeter_store.queries.traits import ALL_TRAITS, flag, trait
 from pqmeter_store.sampling import IS_KEPT
-from pqmeter_store.summaries.dimensions import Dimension
-from pqmeter_store.summaries.selection import EXCLUSIONS, WEIGHT, Selection
-from pqmeter_store.summaries.sql import among, numbers, select
-from pqmeter_store.summaries.traits import ALL_TRAITS, flag, trait
 
 Dimensions = Sequence[Dimension]
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from pqmeter_lab.scan.examination import examine
-from pqmeter_lab.scan.findings import Endpoint, Finding, Result, Scan, combined
-from pqmeter_lab.scan.handshakes import Handshakes, ScanOptions, open_handshakes
-from pqmeter_lab.scan.hellos import Hellos, find_hellos
 from pqmeter_probes.targets import Target
+from pqmeter_scan.examination import examine
+from pqmeter_scan.findings import Endpoint, Finding, Result, Scan, combined
+from pqmeter_scan.handshakes import Handshakes, ScanOptions, open_handshakes
+from pqmeter_scan.hellos import Hellos, find_hellos
 
 # An endpoint mostly waits for its turn, so many more are under way than there are connections.
 _ENDPOINTS_AT_ONCE = 1024

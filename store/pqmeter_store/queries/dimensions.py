@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pqmeter_analysis.model.errors import ReportError, listing
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
+from pqmeter_store.queries.sql import narrowest, numbers, plain, text
 from pqmeter_store.record import FIELD_BY_NAME, LATER_FIELDS, MAX_COUNT, Kind
-from pqmeter_store.summaries.sql import narrowest, numbers, plain, text
 
 _FLAGS = {"true": 1, "1": 1, "yes": 1, "false": 0, "0": 0, "no": 0}
 

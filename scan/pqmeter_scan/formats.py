@@ -8,11 +8,11 @@ import polars as pl
 from jinja2 import ChoiceLoader, PackageLoader
 
 from pqmeter_analysis.wording.spreadsheet import guarded
-from pqmeter_lab.scan.advice import Section, advice_for, opening, sections
-from pqmeter_lab.scan.findings import Endpoint, Finding, Result, Scan
 from pqmeter_reports.render import Format
 from pqmeter_reports.render.templating import TEMPLATES
 from pqmeter_reports.render.text import aligned, wrapped
+from pqmeter_scan.advice import Section, advice_for, opening, sections
+from pqmeter_scan.findings import Endpoint, Finding, Result, Scan
 
 _HEADER = ("target", "a browser gets", "signature", "chain", "post-quantum groups")
 _MOST_NAMED_GROUPS = 3
@@ -109,7 +109,7 @@ def _csv(scan: Scan) -> str:
 
 
 def _html(scan: Scan) -> str:
-    folders = [PackageLoader("pqmeter_lab.scan"), PackageLoader("pqmeter_reports.render")]
+    folders = [PackageLoader("pqmeter_scan"), PackageLoader("pqmeter_reports.render")]
     templates = TEMPLATES.overlay(loader=ChoiceLoader(folders))
     return templates.get_template("scan.html").render(
         opening=opening(scan),

@@ -14,12 +14,12 @@ from pqmeter_analysis.summaries.contents import SegmentKey
 from pqmeter_analysis.summaries.counts import Counts, ending_of, implied_group
 from pqmeter_analysis.summaries.rows import Rows
 from pqmeter_store.engine import Engine
+from pqmeter_store.queries.contents import Counted
+from pqmeter_store.queries.dimensions import Dimension, field_dimension
+from pqmeter_store.queries.selection import TIME_US, WEIGHT, Selection
+from pqmeter_store.queries.sql import lookup, nanoseconds, select, text
+from pqmeter_store.queries.traits import trait
 from pqmeter_store.sampling import KEPT_LOTS, LOTS, MANY_CLIENTS
-from pqmeter_store.summaries.contents import Counted
-from pqmeter_store.summaries.dimensions import Dimension, field_dimension
-from pqmeter_store.summaries.selection import TIME_US, WEIGHT, Selection
-from pqmeter_store.summaries.sql import lookup, nanoseconds, select, text
-from pqmeter_store.summaries.traits import trait
 
 Wanted = Mapping[str, Mapping[int, str | int | None]]
 
