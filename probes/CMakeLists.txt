@@ -26,7 +26,8 @@ file(GLOB sources CONFIGURE_DEPENDS
   program/*.c record/*.c output/*.c crypto/*.c wire/*.c probe/*.c server/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(instrument STATIC ${sources})
-target_include_directories(instrument PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(instrument PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}"
+  "${PROJECT_SOURCE_DIR}/analysis/pqmeter_analysis/model") # groups.def and signatures.def
 target_link_libraries(instrument PUBLIC liboqs OpenSSL::SSL Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # These libraries are loaded when a flag asks for them, so the build needs only their headers.

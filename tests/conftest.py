@@ -6,6 +6,14 @@ from tests.fleet.clickhouse import servers
 pytest_plugins = ["tests.kafka_fixtures"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """Keeps the hash key of the tests' servers out of the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def store(tmp_path):
     """An empty embedded store. A process can hold only one at a time."""

@@ -24,6 +24,7 @@ openssl/ssl.h build-essential libssl-dev
 librdkafka/rdkafka.h librdkafka-dev
 curl/curl.h libcurl4-openssl-dev
 maxminddb.h libmaxminddb-dev
+libmnl/libmnl.h libmnl-dev
 pcap/pcap.h libpcap-dev
 LIST
 

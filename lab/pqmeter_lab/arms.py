@@ -1,7 +1,7 @@
 """An arm in the lab: the probe's syntax, with two more options, `chain` and `server`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from pqmeter_lab.certificates import Chain
@@ -42,9 +42,9 @@ def chain_named_by(text: str) -> str | None:
 
 
 def parse_arm(
-    text: str, *, find_chain: Callable[[str | None], Chain], transport: str | None
+    text: str, *, find_chain: Callable[[str | None], Chain], defaults: Mapping[str, str | None]
 ) -> Arm:
-    """`transport` is for an arm that names none."""
+    """`defaults` are options for an arm that does not have them."""
     head, *options = (piece.strip() for piece in text.split(","))
     name, _, group = head.rpartition("=")
     if not group:
@@ -63,8 +63,8 @@ def parse_arm(
             portable_server = True
         elif key != "chain":
             offer.append(option)
-    if transport and not any(option.startswith("transport=") for option in offer):
-        offer.append(f"transport={transport}")
+    given = {option.partition("=")[0] for option in offer}
+    offer += [f"{key}={value}" for key, value in defaults.items() if value and key not in given]
     return Arm(
         name=name.strip() or text,
         offer=",".join(offer),

@@ -167,7 +167,9 @@ def _server_flags(block: Block, rig: Rig) -> list[str]:
     flags += [f"--portable={alias(n)}" for n, arm in enumerate(block.arms) if arm.portable_server]
     flags += ["--quic"] * any(arm.is_quic for arm in block.arms)
     flags += [f"--max-body={traffic.body}"] if traffic.body else []
-    return flags + (["--output=-"] if traffic.side == "server" else [])
+    # The lab names its clients itself, so any secret will do, and none need be kept.
+    recording = ["--output=-", f"--hash-key={path_of(identity.key_fd)}"]
+    return flags + (recording if traffic.side == "server" else [])
 
 
 def _probe_flags(block: Block, rig: Rig) -> list[str]:

@@ -94,6 +94,9 @@ TRAFFIC_KEYS = {
     "max_chain": Key(size_bytes, "SIZE", "The largest chain to accept.", ("1", "16MiB")),
     "concurrency": _number(1, 4096, "A load test, with this many connections at once."),
     "bursts": _number(1, 100, "Turns that each arm takes under load. [default: 3]", sweeps=False),
+    "hello": choice(
+        "browser", "bare", help="The size of the hellos. [default: browser]", sweeps=False
+    ),
     "side": choice("client", "server", help="Who times the handshake.", sweeps=False),
 }
 

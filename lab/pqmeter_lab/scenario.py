@@ -252,8 +252,9 @@ def _arms(table: Settings, labels: Mapping[str, str]) -> tuple[Arm, ...]:
     def find_chain(name: str | None) -> Chain:
         return _chain(name or labels.get("chain", _DEFAULT_CHAIN), table.get("chains", {}), labels)
 
+    defaults = {"transport": labels.get("transport"), "hello": _one(table, "hello", "")}
     arms = tuple(
-        parse_arm(text, find_chain=find_chain, transport=labels.get("transport"))
+        parse_arm(text, find_chain=find_chain, defaults=defaults)
         for text in table.get("arms", DEFAULT_ARMS)
     )
     names = [arm.name for arm in arms]

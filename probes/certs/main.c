@@ -4,6 +4,7 @@
 #include "crypto/provider.h"
 #include "crypto/random.h"
 #include "program/flags.h"
+#include "program/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -134,18 +135,6 @@ static void write_files(const struct chain *chain)
     BIO_free(key);
 }
 
-static void make_folder(const char *folder)
-{
-    char path[PATH_MAX];
-    for (size_t end = 1; end <= strlen(folder); end++) {
-        if (folder[end] && folder[end] != '/')
-            continue;
-        snprintf(path, sizeof path, "%.*s", (int)end, folder);
-        if (mkdir(path, 0777) != 0 && errno != EEXIST)
-            die_usage("cannot make --out %s: %s", path, strerror(errno));
-    }
-}
-
 static void check_settings(void)
 {
     if (!settings.out)
@@ -183,7 +172,8 @@ int main(int argc, char **argv)
 
     issue_authorities(&chain);
     issue_leaf(&chain);
-    make_folder(settings.out);
+    if (!make_folders(settings.out, 0777))
+        die_usage("cannot make --out %s: %s", settings.out, strerror(errno));
     write_files(&chain);
     for (size_t i = 0; i < chain.count; i++)
         credential_free(&chain.levels[i]);

@@ -14,14 +14,26 @@
 #define POST_QUANTUM(name, ...) {#name, __VA_ARGS__, NULL},
 
 struct group groups[] = {
-#include "crypto/groups.def"
+#include "groups.def"
 };
 
 const size_t group_count = COUNT_OF(groups);
 
+static const struct {
+    const char *name;
+    uint16_t id;
+} other_groups[] = {
+#define OTHER_CLASSICAL(...) {__VA_ARGS__},
+#define OTHER_POST_QUANTUM(...) {__VA_ARGS__},
+#include "groups.def"
+};
+
 static const char *const aliases[][2] = {
-    {"secp256r1", "P-256"},       {"prime256v1", "P-256"},        {"secp384r1", "P-384"},
-    {"CECPQ2", "x25519_hrss701"}, {"CECPQ2b", "x25519_sikep434"},
+    /* In an arm, these stand for the nearest groups that we can run. */
+    {"CECPQ2", "x25519_hrss701"},
+    {"CECPQ2b", "x25519_sikep434"},
+#define ALIAS(...) {__VA_ARGS__},
+#include "groups.def"
 };
 
 void groups_load(const char *historical)
@@ -53,6 +65,17 @@ const struct group *group_by_id(uint16_t id)
     for (size_t i = 0; i < group_count; i++)
         if (groups[i].id == id)
             return &groups[i];
+    return NULL;
+}
+
+const char *group_name_of(uint16_t id)
+{
+    const struct group *group = group_by_id(id);
+    if (group)
+        return group->name;
+    for (size_t i = 0; i < COUNT_OF(other_groups); i++)
+        if (other_groups[i].id == id)
+            return other_groups[i].name;
     return NULL;
 }
 

@@ -1,4 +1,5 @@
-/* The TLS groups: the key exchanges that an arm can offer. The table is in groups.def. */
+/* The TLS groups: the key exchanges that an arm can offer. The table is in groups.def,
+ * which lives in the analysis's model/ because Python reads it too. */
 #pragma once
 
 #include "crypto/curve.h"
@@ -29,6 +30,9 @@ void groups_load(const char *historical);
 /* Matches in any letter case. Returns NULL if there is none. */
 const struct group *group_by_name(const char *name);
 const struct group *group_by_id(uint16_t id);
+
+/* The name of any group in the table, also of one that no arm can offer, or NULL. */
+const char *group_name_of(uint16_t id);
 
 /* Returns NULL if the name is that of a group that can be used, else what is wrong with it. */
 const char *group_name_problem(const char *name);

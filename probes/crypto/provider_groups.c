@@ -118,7 +118,6 @@ static const char *operation_name(int operation)
 
 /* OpenSSL does not tell a function which algorithm it was called for, so each group has its own
  * entry point, and with it its own table. */
-#define CLASSICAL(...)
 #define POST_QUANTUM(name, id, ...)                                                     \
     static void *begin_##name(void *provider, int selection, const OSSL_PARAM params[]) \
     {                                                                                   \
@@ -140,15 +139,13 @@ static const char *operation_name(int operation)
         DISPATCH(KEYMGMT_QUERY_OPERATION_NAME, operation_name),                         \
         {0},                                                                            \
     };
-#include "crypto/groups.def"
-#undef CLASSICAL
-#undef POST_QUANTUM
+#include "groups.def"
 
 /* In the order of `groups`. */
 #define CLASSICAL(...) NULL,
 #define POST_QUANTUM(name, ...) keys_##name,
 static const OSSL_DISPATCH *const key_functions[] = {
-#include "crypto/groups.def"
+#include "groups.def"
 };
 
 struct exchange {

@@ -34,6 +34,7 @@ const struct signature *signature_of_key(const EVP_PKEY *key);
 
 /* The name of any TLS signature scheme that is in use, or NULL. */
 const char *scheme_name(uint16_t id);
+bool scheme_is_post_quantum(uint16_t id);
 
 /* False for a post-quantum signature on an OpenSSL older than 3.5. */
 bool signature_is_usable(const struct signature *signature);

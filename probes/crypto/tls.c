@@ -58,10 +58,10 @@ void tls_use_chain(SSL_CTX *context, const char *chain_path, const char *key_pat
 {
     EVP_PKEY *key = key_file_read(key_path);
     if (!SSL_CTX_use_certificate_chain_file(context, chain_path))
-        die_usage("cannot use --cert %s: %s; it must be PEM certificates, the leaf first",
+        die_usage("cannot use the chain %s: %s; it must be PEM certificates, the leaf first",
                   chain_path, crypto_error());
     if (!SSL_CTX_use_PrivateKey(context, key) || !SSL_CTX_check_private_key(context))
-        die_usage("--key %s is not the key of the first certificate in %s", key_path, chain_path);
+        die_usage("%s is not the key of the first certificate in %s", key_path, chain_path);
     EVP_PKEY_free(key);
 }
 

@@ -29,6 +29,7 @@ SERVER_EXTENSIONS = extension(43, b"\x03\x04") + extension(51, extension(0x1D, b
 SEEDS = {
     "arm": [
         b"hybrid=X25519MLKEM768,share=X25519,fallback=P-256,kem=portable",
+        b"X25519,hello=bare,cert=a,key=b,extra-chain=4kB,ciphers=TLS_AES_256_GCM_SHA384,tls=1.1",
         b"X25519,fallback=classical,tls=any,split=1kB,transport=quic",
         b"secp256r1,pad=1KiB,sigalgs=ML-DSA-44:ed25519,sni=a.test,connect-to=[::1]:443,tls=1.2",
     ],
@@ -45,6 +46,7 @@ SEEDS = {
         b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n0\r\nA: b\r\n\r\n",
     ],
     "target": [b"postgresql://me:pw@db.test/a?b", b"https://[fe80::1%25lo]:1/", b"a.test.:443"],
+    "starttls": [b"\x01220 a\r\n250-a\r\n250-STARTTLS\r\n250 SIZE\r\n220 go\r\n", b"\0S", b"\0N"],
     "spool": [b'{"v":1}\n{"v"\0\0\0{"v":1}\n\n{"v":'],
 }
 

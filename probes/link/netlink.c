@@ -1,21 +1,54 @@
 #include "link/netlink.h"
 
+#ifndef HAVE_MNL
+
+#include "link/namespaces.h"
+
+#include <stdlib.h>
+
+/* The first step of making a link. Those after it are never reached. */
+int netlink_add_veth(const char *name, const char *peer, int peer_namespace, uint32_t mtu)
+{
+    (void)name, (void)peer, (void)peer_namespace, (void)mtu;
+    warn("this build has no libmnl; run `sudo apt-get install libmnl-dev`, and build again");
+    exit(EXIT_NO_NAMESPACES);
+}
+
+int netlink_set_up(const char *device)
+{
+    return netlink_add_veth(device, NULL, 0, 0);
+}
+
+int netlink_add_address(const char *device, const char *address)
+{
+    return netlink_add_veth(device, address, 0, 0);
+}
+
+int netlink_add_route(const char *device, const char *address, uint32_t initcwnd,
+                      const char *congestion)
+{
+    (void)congestion;
+    return netlink_add_veth(device, address, 0, initcwnd);
+}
+
+#else
+
 #include <arpa/inet.h>
 #include <errno.h>
+#include <libmnl/libmnl.h>
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <stdbool.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 
 #define CREATE (NLM_F_CREATE | NLM_F_EXCL)
 
-struct request {
-    struct nlmsghdr header;
-    unsigned char body[512];
+/* Room for any of our requests, and for the kernel's answer, which quotes it. */
+struct buffer {
+    _Alignas(struct nlmsghdr) char bytes[1024];
 };
 
 struct host {
@@ -31,138 +64,100 @@ static struct host host_of(const char *text)
     return host;
 }
 
-static struct request request_for(uint16_t type, uint16_t flags)
+static struct nlmsghdr *start_request(struct buffer *buffer, uint16_t type, uint16_t flags)
 {
-    return (struct request){.header = {.nlmsg_len = NLMSG_HDRLEN,
-                                       .nlmsg_type = type,
-                                       .nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags}};
+    struct nlmsghdr *request = mnl_nlmsg_put_header(buffer->bytes);
+    request->nlmsg_type = type;
+    request->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+    return request;
 }
 
-static unsigned char *end_of(struct request *request)
+static int submit(const struct nlmsghdr *request)
 {
-    return request->body + request->header.nlmsg_len - NLMSG_HDRLEN;
-}
-
-static void append(struct request *request, const void *data, size_t bytes)
-{
-    if (request->header.nlmsg_len + NLMSG_ALIGN(bytes) > sizeof *request)
-        die("a netlink request is too long");
-    memcpy(end_of(request), data, bytes);
-    request->header.nlmsg_len += NLMSG_ALIGN(bytes);
-}
-
-static void put(struct request *request, uint16_t type, const void *data, size_t bytes)
-{
-    struct rtattr head = {.rta_len = (uint16_t)RTA_LENGTH(bytes), .rta_type = type};
-    append(request, &head, sizeof head);
-    append(request, data, bytes);
-}
-
-static void put_number(struct request *request, uint16_t type, uint32_t number)
-{
-    put(request, type, &number, sizeof number);
-}
-
-static void put_text(struct request *request, uint16_t type, const char *text)
-{
-    put(request, type, text, strlen(text) + 1);
-}
-
-static unsigned char *open_nest(struct request *request, uint16_t type)
-{
-    unsigned char *start = end_of(request);
-    put(request, type, "", 0);
-    return start;
-}
-
-static void close_nest(struct request *request, unsigned char *start)
-{
-    uint16_t length = (uint16_t)(end_of(request) - start);
-    memcpy(start, &length, sizeof length);
-}
-
-static int submit(const struct request *request)
-{
-    int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    if (kernel < 0)
+    struct mnl_socket *kernel = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+    if (!kernel)
         return errno;
-    struct {
-        struct nlmsghdr header;
-        struct nlmsgerr result;
-    } reply = {0};
-    bool answered = send(kernel, request, request->header.nlmsg_len, 0) >= 0 &&
-                    recv(kernel, &reply, sizeof reply, 0) >= 0;
-    int error = answered ? -reply.result.error : errno;
-    close(kernel);
+    struct buffer reply;
+    ssize_t bytes = mnl_socket_sendto(kernel, request, request->nlmsg_len);
+    if (bytes >= 0)
+        bytes = mnl_socket_recvfrom(kernel, &reply, sizeof reply);
+    int error = bytes < 0 || mnl_cb_run(&reply, (size_t)bytes, 0, 0, NULL, NULL) < 0 ? errno : 0;
+    mnl_socket_close(kernel);
     return error;
 }
 
-static void describe_device(struct request *request, const char *name, uint32_t mtu)
+static void describe_device(struct nlmsghdr *request, const char *name, uint32_t mtu)
 {
     /* Without ARP a device sends to its own address, so all devices have the same one. */
     static const unsigned char address[ETH_ALEN] = {0x02, 0, 0, 0, 0, 0x01};
-    struct ifinfomsg device = {.ifi_flags = IFF_NOARP, .ifi_change = IFF_NOARP};
-    append(request, &device, sizeof device);
-    put_text(request, IFLA_IFNAME, name);
-    put_number(request, IFLA_MTU, mtu);
-    put(request, IFLA_ADDRESS, address, sizeof address);
+    struct ifinfomsg *device = mnl_nlmsg_put_extra_header(request, sizeof *device);
+    device->ifi_flags = device->ifi_change = IFF_NOARP;
+    mnl_attr_put_strz(request, IFLA_IFNAME, name);
+    mnl_attr_put_u32(request, IFLA_MTU, mtu);
+    mnl_attr_put(request, IFLA_ADDRESS, sizeof address, address);
 }
 
 int netlink_add_veth(const char *name, const char *peer, int peer_namespace, uint32_t mtu)
 {
-    struct request request = request_for(RTM_NEWLINK, CREATE);
-    describe_device(&request, name, mtu);
-    unsigned char *info = open_nest(&request, IFLA_LINKINFO);
-    put_text(&request, IFLA_INFO_KIND, "veth");
-    unsigned char *data = open_nest(&request, IFLA_INFO_DATA);
-    unsigned char *other = open_nest(&request, VETH_INFO_PEER);
-    describe_device(&request, peer, mtu);
-    put_number(&request, IFLA_NET_NS_FD, (uint32_t)peer_namespace);
-    close_nest(&request, other);
-    close_nest(&request, data);
-    close_nest(&request, info);
-    return submit(&request);
+    struct buffer buffer;
+    struct nlmsghdr *request = start_request(&buffer, RTM_NEWLINK, CREATE);
+    describe_device(request, name, mtu);
+    struct nlattr *info = mnl_attr_nest_start(request, IFLA_LINKINFO);
+    mnl_attr_put_strz(request, IFLA_INFO_KIND, "veth");
+    struct nlattr *data = mnl_attr_nest_start(request, IFLA_INFO_DATA);
+    struct nlattr *other = mnl_attr_nest_start(request, VETH_INFO_PEER);
+    describe_device(request, peer, mtu);
+    mnl_attr_put_u32(request, IFLA_NET_NS_FD, (uint32_t)peer_namespace);
+    mnl_attr_nest_end(request, other);
+    mnl_attr_nest_end(request, data);
+    mnl_attr_nest_end(request, info);
+    return submit(request);
 }
 
 int netlink_set_up(const char *device)
 {
-    struct request request = request_for(RTM_NEWLINK, 0);
-    struct ifinfomsg change = {
+    struct buffer buffer;
+    struct nlmsghdr *request = start_request(&buffer, RTM_NEWLINK, 0);
+    struct ifinfomsg *change = mnl_nlmsg_put_extra_header(request, sizeof *change);
+    *change = (struct ifinfomsg){
         .ifi_index = (int)if_nametoindex(device), .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
-    append(&request, &change, sizeof change);
-    return submit(&request);
+    return submit(request);
 }
 
 int netlink_add_address(const char *device, const char *address)
 {
     struct host host = host_of(address);
-    struct request request = request_for(RTM_NEWADDR, CREATE);
-    struct ifaddrmsg entry = {.ifa_family = host.family,
-                              .ifa_prefixlen = host.bits,
-                              .ifa_flags = IFA_F_NODAD,
-                              .ifa_index = if_nametoindex(device)};
-    append(&request, &entry, sizeof entry);
-    put(&request, IFA_LOCAL, host.bytes, host.bits / 8);
-    return submit(&request);
+    struct buffer buffer;
+    struct nlmsghdr *request = start_request(&buffer, RTM_NEWADDR, CREATE);
+    struct ifaddrmsg *entry = mnl_nlmsg_put_extra_header(request, sizeof *entry);
+    *entry = (struct ifaddrmsg){.ifa_family = host.family,
+                                .ifa_prefixlen = host.bits,
+                                .ifa_flags = IFA_F_NODAD,
+                                .ifa_index = if_nametoindex(device)};
+    mnl_attr_put(request, IFA_LOCAL, host.bits / 8, host.bytes);
+    return submit(request);
 }
 
 int netlink_add_route(const char *device, const char *address, uint32_t initcwnd,
                       const char *congestion)
 {
     struct host host = host_of(address);
-    struct request request = request_for(RTM_NEWROUTE, CREATE);
-    struct rtmsg route = {.rtm_family = host.family,
-                          .rtm_dst_len = host.bits,
-                          .rtm_table = RT_TABLE_MAIN,
-                          .rtm_protocol = RTPROT_STATIC,
-                          .rtm_scope = RT_SCOPE_LINK,
-                          .rtm_type = RTN_UNICAST};
-    append(&request, &route, sizeof route);
-    put(&request, RTA_DST, host.bytes, host.bits / 8);
-    put_number(&request, RTA_OIF, if_nametoindex(device));
-    unsigned char *metrics = open_nest(&request, RTA_METRICS);
-    put_number(&request, RTAX_INITCWND, initcwnd);
-    put_text(&request, RTAX_CC_ALGO, congestion);
-    close_nest(&request, metrics);
-    return submit(&request);
+    struct buffer buffer;
+    struct nlmsghdr *request = start_request(&buffer, RTM_NEWROUTE, CREATE);
+    struct rtmsg *route = mnl_nlmsg_put_extra_header(request, sizeof *route);
+    *route = (struct rtmsg){.rtm_family = host.family,
+                            .rtm_dst_len = host.bits,
+                            .rtm_table = RT_TABLE_MAIN,
+                            .rtm_protocol = RTPROT_STATIC,
+                            .rtm_scope = RT_SCOPE_LINK,
+                            .rtm_type = RTN_UNICAST};
+    mnl_attr_put(request, RTA_DST, host.bits / 8, host.bytes);
+    mnl_attr_put_u32(request, RTA_OIF, if_nametoindex(device));
+    struct nlattr *metrics = mnl_attr_nest_start(request, RTA_METRICS);
+    mnl_attr_put_u32(request, RTAX_INITCWND, initcwnd);
+    mnl_attr_put_strz(request, RTAX_CC_ALGO, congestion);
+    mnl_attr_nest_end(request, metrics);
+    return submit(request);
 }
+
+#endif

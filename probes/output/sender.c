@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,9 @@
 #define FIRST_RETRY_NS (250 * NS_PER_MS)
 #define LONGEST_RETRY_NS (10 * NS_PER_S)
 #define WARN_EVERY_NS (60 * NS_PER_S)
+/* For lines that the spool cannot take: about 10,000 records, sent as the spool's are. */
+#define MEMORY_BYTES ((size_t)16 << 20)
+#define BATCH_BYTES ((size_t)256 << 10)
 /* How long the end of a run waits without a delivery: less when someone is waiting for the exit. */
 #define PATIENCE_NS (15 * NS_PER_S)
 #define PATIENCE_WHEN_STOPPED_NS (4 * NS_PER_S)
@@ -30,6 +34,8 @@ struct sender {
 
     struct monitor monitor; /* guards the rest */
     struct spool spool;
+    char *memory; /* made when it is first needed */
+    size_t memory_bytes;
     int64_t progress_ns;
     int64_t dropped;
     int64_t next_drop_warning_ns;
@@ -106,25 +112,52 @@ static bool deliver_segment(struct sender *sender, const char *lines, size_t byt
     return true;
 }
 
+/* These two are called inside the monitor, and leave it while they wait. */
+static void send_from_memory(struct sender *sender)
+{
+    /* Meanwhile, lines are only added after these. */
+    size_t bytes = sender->memory_bytes;
+    monitor_leave(&sender->monitor);
+    size_t sent = deliver_batch(sender, sender->memory, bytes);
+    monitor_enter(&sender->monitor);
+    sender->memory_bytes -= sent;
+    memmove(sender->memory, sender->memory + sent, sender->memory_bytes);
+    sender->progress_ns = monotonic_ns();
+}
+
+static void send_from_spool(struct sender *sender)
+{
+    size_t bytes;
+    char *lines = spool_read_oldest(&sender->spool, &bytes);
+    if (!lines) {
+        monitor_wait(&sender->monitor, monotonic_ns() + FIRST_RETRY_NS);
+        return;
+    }
+    monitor_leave(&sender->monitor);
+    bool delivered = deliver_segment(sender, lines, bytes);
+    free(lines);
+    monitor_enter(&sender->monitor);
+    if (delivered)
+        spool_remove_oldest(&sender->spool);
+}
+
+static bool has_lines(const struct sender *sender)
+{
+    return sender->memory_bytes || !spool_is_empty(&sender->spool);
+}
+
 static void *run_sender(void *argument)
 {
     struct sender *sender = argument;
     monitor_enter(&sender->monitor);
     while (!sender->abandon) {
-        if (spool_is_empty(&sender->spool)) {
+        if (!has_lines(sender))
             monitor_wait(&sender->monitor, monotonic_ns() + WARN_EVERY_NS);
-            continue;
-        }
-        size_t bytes;
-        char *lines = spool_read_oldest(&sender->spool, &bytes);
-        monitor_leave(&sender->monitor);
-        bool delivered = deliver_segment(sender, lines, bytes);
-        free(lines);
-        monitor_enter(&sender->monitor);
-        if (delivered) {
-            spool_remove_oldest(&sender->spool);
-            monitor_notify(&sender->monitor);
-        }
+        else if (sender->memory_bytes)
+            send_from_memory(sender);
+        else
+            send_from_spool(sender);
+        monitor_notify(&sender->monitor);
     }
     monitor_leave(&sender->monitor);
     return NULL;
@@ -135,7 +168,7 @@ struct sender *sender_start(struct carrier carrier, const char *folder, int64_t 
     struct sender *sender = allocate(sizeof *sender);
     sender->carrier = carrier;
     sender->temporary = !folder;
-    sender->most_batch_bytes = SIZE_MAX;
+    sender->most_batch_bytes = BATCH_BYTES;
     if (folder) {
         snprintf(sender->folder, sizeof sender->folder, "%s", folder);
     } else {
@@ -145,23 +178,41 @@ struct sender *sender_start(struct carrier carrier, const char *folder, int64_t 
         if (!mkdtemp(sender->folder))
             die("cannot make %s: %s; name a folder with --spool", sender->folder, strerror(errno));
     }
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then a full disk like any other */
     spool_open(&sender->spool, sender->folder, limit_bytes);
     monitor_init(&sender->monitor);
     sender->thread = start_thread(run_sender, sender);
     return sender;
 }
 
+/* Returns the length of the lines that fit. */
+static size_t keep_in_memory(struct sender *sender, const char *lines, size_t bytes)
+{
+    if (!sender->memory)
+        sender->memory = malloc(MEMORY_BYTES);
+    size_t room = sender->memory ? MEMORY_BYTES - sender->memory_bytes : 0;
+    size_t kept = whole_lines(lines, bytes, room);
+    if (!sender->memory || kept > room)
+        return 0;
+    memcpy(sender->memory + sender->memory_bytes, lines, kept);
+    sender->memory_bytes += kept;
+    return kept;
+}
+
 void sender_add(struct sender *sender, const char *lines, size_t bytes)
 {
     monitor_enter(&sender->monitor);
     size_t kept = spool_append(&sender->spool, lines, bytes);
-    int error = errno;
-    sender->dropped += (int64_t)count_lines(lines + kept, bytes - kept);
-    if (kept < bytes && monotonic_ns() >= sender->next_drop_warning_ns) {
-        warn("cannot add to the spool in %s: %s; %" PRId64 " records dropped so far",
-             sender->folder, error == EFBIG ? "it has reached --spool-limit" : strerror(error),
-             sender->dropped);
-        sender->next_drop_warning_ns = monotonic_ns() + WARN_EVERY_NS;
+    if (kept < bytes) {
+        const char *cause = errno == EFBIG ? "it has reached --spool-limit" : strerror(errno);
+        kept += keep_in_memory(sender, lines + kept, bytes - kept);
+        sender->dropped += (int64_t)count_lines(lines + kept, bytes - kept);
+        if (monotonic_ns() >= sender->next_drop_warning_ns) {
+            warn("cannot add to the spool in %s: %s; records wait in memory, and %" PRId64
+                 " were dropped so far",
+                 sender->folder, cause, sender->dropped);
+            sender->next_drop_warning_ns = monotonic_ns() + WARN_EVERY_NS;
+        }
     }
     monitor_notify(&sender->monitor);
     monitor_leave(&sender->monitor);
@@ -171,9 +222,8 @@ static void drain(struct sender *sender)
 {
     monitor_enter(&sender->monitor);
     sender->progress_ns = monotonic_ns();
-    while (!spool_is_empty(&sender->spool) &&
-           monotonic_ns() - sender->progress_ns <
-               (stop_requested() ? PATIENCE_WHEN_STOPPED_NS : PATIENCE_NS))
+    while (has_lines(sender) && monotonic_ns() - sender->progress_ns <
+                                    (stop_requested() ? PATIENCE_WHEN_STOPPED_NS : PATIENCE_NS))
         monitor_wait(&sender->monitor, monotonic_ns() + 100 * NS_PER_MS);
     sender->abandon = true;
     monitor_notify(&sender->monitor);
@@ -185,8 +235,16 @@ bool sender_finish(struct sender *sender)
 {
     drain(sender);
     sender->carrier.close(sender->carrier.state);
-    bool empty = spool_is_empty(&sender->spool);
-    spool_close(&sender->spool);
+    if (sender->memory_bytes) {
+        size_t kept = spool_append(&sender->spool, sender->memory, sender->memory_bytes);
+        sender->dropped += (int64_t)count_lines(sender->memory + kept, sender->memory_bytes - kept);
+    }
+    bool empty = spool_close(&sender->spool) == 0;
+    int64_t lost = sender->spool.lost_lines;
+    if (lost)
+        warn("lost %" PRId64 " records, whose files were removed from the spool in %s before they "
+             "reached %s",
+             lost, sender->folder, sender->carrier.name);
     if (!empty)
         warn("some records have not reached %s; the next run with --spool %s sends them",
              sender->carrier.name, sender->folder);
@@ -194,7 +252,8 @@ bool sender_finish(struct sender *sender)
         rmdir(sender->folder);
     if (sender->dropped)
         warn("dropped %" PRId64 " records that did not fit in the spool", sender->dropped);
-    bool complete = !sender->dropped && (empty || !sender->temporary);
+    bool complete = !sender->dropped && !lost && (empty || !sender->temporary);
+    free(sender->memory);
     free(sender);
     return complete;
 }

@@ -1,6 +1,6 @@
 #include "output/spool.h"
 
-#include "program/message.h"
+#include "program/folder.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -29,46 +29,87 @@ static struct segment_name name_of(int64_t number)
     return name;
 }
 
-static int64_t size_of(const struct spool *spool, int64_t number)
+/* Returns the intact lines, none if the file is gone, or NULL with errno set. */
+static char *read_lines(const struct spool *spool, int64_t number, size_t *bytes)
 {
-    struct stat status;
-    return fstatat(spool->folder, name_of(number).text, &status, 0) == 0 ? status.st_size : 0;
+    int file = openat(spool->folder, name_of(number).text, O_RDONLY | O_CLOEXEC);
+    struct stat status = {0};
+    if (file < 0 && errno != ENOENT)
+        return NULL;
+    size_t size = file >= 0 && fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+    char *lines = malloc(size + 1);
+    if (lines && size && read(file, lines, size) != (ssize_t)size) {
+        free(lines);
+        lines = NULL;
+    }
+    if (file >= 0)
+        close(file);
+    *bytes = lines ? keep_intact_lines(lines, size) : 0;
+    return lines;
 }
 
-/* Finds the lowest and highest numbers, and the bytes held. Other files are left alone. */
+static struct segment *add_segment(struct spool *spool, int64_t number)
+{
+    struct segment *segment = allocate(sizeof *segment);
+    segment->number = number;
+    spool->next_number = number + 1;
+    TAILQ_INSERT_TAIL(&spool->segments, segment, others);
+    return segment;
+}
+
+static int is_segment(const struct dirent *entry)
+{
+    return strspn(entry->d_name, "0123456789") == NUMBER_DIGITS &&
+           strcmp(entry->d_name + NUMBER_DIGITS, ".jsonl") == 0;
+}
+
+/* Finds what an earlier run left. Other files are left alone. */
 static void survey(struct spool *spool)
 {
-    DIR *listing = opendir(spool->path);
-    if (!listing)
+    struct dirent **entries;
+    int count = scandir(spool->path, &entries, is_segment, alphasort);
+    if (count < 0)
         die("cannot list the spool %s: %s", spool->path, strerror(errno));
-    spool->bytes = 0;
-    spool->oldest = INT64_MAX;
-    for (struct dirent *entry; (entry = readdir(listing));) {
-        if (strspn(entry->d_name, "0123456789") != NUMBER_DIGITS ||
-            strcmp(entry->d_name + NUMBER_DIGITS, ".jsonl") != 0)
-            continue;
-        int64_t number = strtoll(entry->d_name, NULL, 10);
-        spool->bytes += size_of(spool, number);
-        if (number < spool->oldest)
-            spool->oldest = number;
-        if (number >= spool->next)
-            spool->next = number + 1;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        struct segment *segment = add_segment(spool, strtoll(name, NULL, 10));
+        struct stat status;
+        char *lines = read_lines(spool, segment->number, &segment->bytes);
+        if (!lines || fstatat(spool->folder, name, &status, 0) != 0)
+            die("cannot read %s/%s: %s; repair it, or move it away", spool->path, name,
+                strerror(errno));
+        if (segment->bytes < (size_t)status.st_size)
+            warn("%s/%s: skipped %zu bytes that a crash left incomplete", spool->path, name,
+                 (size_t)status.st_size - segment->bytes);
+        segment->lines = count_lines(lines, segment->bytes);
+        spool->bytes += (int64_t)segment->bytes;
+        free(lines);
+        free(entries[i]);
     }
-    closedir(listing);
-    if (spool->oldest > spool->next)
-        spool->oldest = spool->next;
+    free((void *)entries);
+}
+
+/* Returns the locked folder, or -1 with errno set: EWOULDBLOCK if another process has it. */
+static int take_folder(const char *path)
+{
+    int folder = make_folders(path, 0700) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0 || (access(path, W_OK) == 0 && flock(folder, LOCK_EX | LOCK_NB) == 0))
+        return folder;
+    int error = errno;
+    close(folder);
+    errno = error;
+    return -1;
 }
 
 void spool_open(struct spool *spool, const char *path, int64_t limit_bytes)
 {
-    *spool = (struct spool){.path = path, .newest_file = -1, .limit_bytes = limit_bytes};
-    if (mkdir(path, 0700) != 0 && errno != EEXIST)
-        die_usage("cannot make the spool %s: %s", path, strerror(errno));
-    spool->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (spool->folder < 0 || access(path, W_OK) != 0)
-        die_usage("cannot use %s as the spool: %s", path, strerror(errno));
-    if (flock(spool->folder, LOCK_EX | LOCK_NB) != 0)
+    *spool = (struct spool){
+        .path = path, .folder = take_folder(path), .newest_file = -1, .limit_bytes = limit_bytes};
+    if (spool->folder < 0 && errno == EWOULDBLOCK)
         die("another process is using the spool %s; give each its own --spool", path);
+    if (spool->folder < 0)
+        die_usage("cannot use %s as the spool: %s", path, strerror(errno));
+    TAILQ_INIT(&spool->segments);
     survey(spool);
 }
 
@@ -77,39 +118,91 @@ static void seal_newest(struct spool *spool)
     if (spool->newest_file >= 0)
         close(spool->newest_file);
     spool->newest_file = -1;
-    spool->newest_bytes = 0;
 }
 
-void spool_close(struct spool *spool)
+/* Reads a segment, and counts the lines that it should have and does not. */
+static char *read_and_count(struct spool *spool, struct segment *segment, size_t *bytes)
 {
+    char *lines = read_lines(spool, segment->number, bytes);
+    size_t count = lines ? count_lines(lines, *bytes) : segment->lines;
+    if (count < segment->lines) {
+        spool->lost_lines += (int64_t)(segment->lines - count);
+        segment->lines = count;
+    }
+    return lines;
+}
+
+size_t spool_close(struct spool *spool)
+{
+    size_t held = 0, bytes;
     seal_newest(spool);
+    for (struct segment *each = TAILQ_FIRST(&spool->segments), *next; each; each = next) {
+        next = TAILQ_NEXT(each, others);
+        free(read_and_count(spool, each, &bytes));
+        held += each->lines;
+        free(each);
+    }
     close(spool->folder);
+    return held;
 }
 
 bool spool_is_empty(const struct spool *spool)
 {
-    return spool->oldest == spool->next;
+    return TAILQ_EMPTY(&spool->segments);
+}
+
+static bool was_removed(int file)
+{
+    struct stat status;
+    return fstat(file, &status) != 0 || status.st_nlink == 0;
+}
+
+static int create_next(const struct spool *spool)
+{
+    return openat(spool->folder, name_of(spool->next_number).text,
+                  O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+}
+
+static bool start_segment(struct spool *spool)
+{
+    spool->newest_file = create_next(spool);
+    if (spool->newest_file < 0 && errno == ENOENT) {
+        int folder = take_folder(spool->path);
+        if (folder < 0)
+            return false;
+        close(spool->folder);
+        spool->folder = folder;
+        spool->newest_file = create_next(spool);
+    }
+    if (spool->newest_file < 0)
+        return false;
+    add_segment(spool, spool->next_number);
+    fsync(spool->folder);
+    return true;
+}
+
+static size_t newest_bytes(const struct spool *spool)
+{
+    return spool->newest_file < 0 ? 0 : TAILQ_LAST(&spool->segments, segments)->bytes;
 }
 
 static bool append_to_newest(struct spool *spool, const char *lines, size_t bytes)
 {
-    if (spool->newest_file < 0) {
-        spool->newest_file = openat(spool->folder, name_of(spool->next).text,
-                                    O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-        if (spool->newest_file < 0)
-            return false;
-        spool->next++;
-        fsync(spool->folder);
-    }
+    if (spool->newest_file >= 0 && was_removed(spool->newest_file))
+        seal_newest(spool);
+    if (spool->newest_file < 0 && !start_segment(spool))
+        return false;
+    struct segment *newest = TAILQ_LAST(&spool->segments, segments);
     if (!write_fully(spool->newest_file, lines, bytes) || fdatasync(spool->newest_file) != 0) {
-        /* These lines are counted as dropped, so none of them may stay. */
+        /* The caller keeps these lines, so none of them may stay. */
         int error = errno;
-        if (ftruncate(spool->newest_file, (off_t)spool->newest_bytes) != 0)
+        if (ftruncate(spool->newest_file, (off_t)newest->bytes) != 0)
             seal_newest(spool);
         errno = error;
         return false;
     }
-    spool->newest_bytes += bytes;
+    newest->bytes += bytes;
+    newest->lines += count_lines(lines, bytes);
     spool->bytes += (int64_t)bytes;
     return true;
 }
@@ -128,9 +221,9 @@ size_t spool_append(struct spool *spool, const char *lines, size_t bytes)
     size_t allowed = lines_within(lines, bytes, spool->limit_bytes - spool->bytes);
     size_t done = 0;
     while (done < allowed) {
-        int64_t room = (int64_t)(SEGMENT_BYTES - spool->newest_bytes);
+        int64_t room = (int64_t)(SEGMENT_BYTES - newest_bytes(spool));
         size_t part = lines_within(lines + done, allowed - done, room);
-        if (part == 0 && spool->newest_bytes == 0)
+        if (part == 0 && newest_bytes(spool) == 0)
             break;
         if (part == 0)
             seal_newest(spool);
@@ -144,34 +237,26 @@ size_t spool_append(struct spool *spool, const char *lines, size_t bytes)
 
 char *spool_read_oldest(struct spool *spool, size_t *bytes)
 {
-    if (spool->oldest == spool->next - 1)
+    struct segment *oldest = TAILQ_FIRST(&spool->segments);
+    if (!TAILQ_NEXT(oldest, others))
         seal_newest(spool);
-    struct segment_name name = name_of(spool->oldest);
-    size_t size = (size_t)size_of(spool, spool->oldest);
-    char *lines = allocate(size);
-    int file = openat(spool->folder, name.text, O_RDONLY | O_CLOEXEC);
-    if (size && (file < 0 || read(file, lines, size) != (ssize_t)size))
-        die("cannot read %s/%s: %s; repair it, or move it away", spool->path, name.text,
-            strerror(errno));
-    if (file >= 0)
-        close(file);
-    *bytes = keep_intact_lines(lines, size);
-    if (*bytes < size)
-        warn("%s/%s: skipped %zu bytes that a crash left incomplete", spool->path, name.text,
-             size - *bytes);
+    char *lines = read_and_count(spool, oldest, bytes);
+    if (!lines) {
+        seal_newest(spool);
+        TAILQ_REMOVE(&spool->segments, oldest, others);
+        TAILQ_INSERT_TAIL(&spool->segments, oldest, others);
+    }
     return lines;
 }
 
 void spool_remove_oldest(struct spool *spool)
 {
-    struct segment_name name = name_of(spool->oldest);
-    spool->bytes -= size_of(spool, spool->oldest);
-    if (unlinkat(spool->folder, name.text, 0) == 0)
-        spool->oldest++;
-    else if (errno == ENOENT)
-        survey(spool); /* someone took files away */
-    else
-        die("cannot remove %s/%s: %s", spool->path, name.text, strerror(errno));
+    struct segment *oldest = TAILQ_FIRST(&spool->segments);
+    /* A file that cannot be removed is sent again by the next run, and its ids count once. */
+    unlinkat(spool->folder, name_of(oldest->number).text, 0);
+    spool->bytes -= (int64_t)oldest->bytes;
+    TAILQ_REMOVE(&spool->segments, oldest, others);
+    free(oldest);
 }
 
 size_t keep_intact_lines(char *lines, size_t bytes)
@@ -194,8 +279,8 @@ size_t keep_intact_lines(char *lines, size_t bytes)
 size_t count_lines(const char *lines, size_t bytes)
 {
     size_t count = 0;
-    for (size_t i = 0; i < bytes; i++)
-        count += lines[i] == '\n';
+    for (const char *at = lines; (at = memchr(at, '\n', (size_t)(lines + bytes - at))); at++)
+        count++;
     return count;
 }
 

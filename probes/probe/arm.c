@@ -1,15 +1,21 @@
 #include "probe/arm.h"
 
 #include "crypto/context.h"
+#include "crypto/filler.h"
 #include "crypto/signatures.h"
 #include "program/quantity.h"
 #include "record/json.h"
 #include "wire/marker.h"
 #include "wire/s2n.h"
 
+#include <openssl/ssl.h>
 #include <stdio.h>
 
-#define MOST_PAD_BYTES 32768
+/* All of a hello's extensions must fit in 65,535 bytes. */
+#define MOST_PAD_BYTES 60000
+/* With the key shares X25519MLKEM768 and X25519, Chromium 156's hello has about 1,978 bytes, and
+ * ours 1,440. */
+#define BROWSER_PAD_BYTES 540
 /* With the rest of a ClientHello, this fits in the nine datagrams after which OpenSSL's server,
  * having padded an acknowledgement for each, has no congestion window left to answer in. */
 #define MOST_QUIC_OFFER_BYTES 9700
@@ -58,13 +64,13 @@ static const char *set_pad(struct arm *arm, char *value)
 {
     bool fits = parse_bytes(value, &arm->pad_bytes) && arm->pad_bytes <= MOST_PAD_BYTES &&
                 (arm->pad_bytes == 0 || arm->pad_bytes >= EXTENSION_HEADER_BYTES);
-    return fits ? NULL : "must be 0, or from 4 (an empty extension) to 32768 bytes";
+    return fits ? NULL : "must be 0, or from 4 (an empty extension) to 60000 bytes";
 }
 
 static const char *set_split(struct arm *arm, char *value)
 {
     bool fits = parse_bytes(value, &arm->split_bytes) && arm->split_bytes <= MOST_PAD_BYTES;
-    return fits ? NULL : "must be the bytes of the first piece, up to 32768";
+    return fits ? NULL : "must be the bytes of the first piece, up to 60000";
 }
 
 static const char *set_sigalgs(struct arm *arm, char *value)
@@ -108,10 +114,44 @@ static const char *set_kem(struct arm *arm, char *value)
 
 static const char *set_tls(struct arm *arm, char *value)
 {
-    bool any = strcmp(value, "any") == 0;
-    arm->tls12 = any || strcmp(value, "1.2") == 0;
-    arm->tls13 = any || strcmp(value, "1.3") == 0;
-    return arm->tls12 || arm->tls13 ? NULL : "must be 1.2, 1.3 or any";
+    bool is_one = strlen(value) == 3 && strncmp(value, "1.", 2) == 0 && strchr("0123", value[2]);
+    if (!is_one && strcmp(value, "any") != 0)
+        return "must be 1.0, 1.1, 1.2, 1.3 or any";
+    arm->least_version = is_one ? TLS1_VERSION + value[2] - '0' : TLS1_2_VERSION;
+    arm->most_version = is_one ? arm->least_version : TLS1_3_VERSION;
+    return NULL;
+}
+
+static const char *set_hello(struct arm *arm, char *value)
+{
+    arm->is_bare = strcmp(value, "bare") == 0;
+    return arm->is_bare || strcmp(value, "browser") == 0 ? NULL : "must be browser or bare";
+}
+
+static const char *copy_text(char copy[RECORD_TEXT_BYTES + 1], const char *value)
+{
+    snprintf(copy, RECORD_TEXT_BYTES + 1, "%s", value);
+    return *value ? NULL : "is empty; give it a value, or leave the option out";
+}
+
+static const char *set_cert(struct arm *arm, char *value)
+{
+    return copy_text(arm->cert, value);
+}
+
+static const char *set_key(struct arm *arm, char *value)
+{
+    return copy_text(arm->key, value);
+}
+
+static const char *set_ciphers(struct arm *arm, char *value)
+{
+    return copy_text(arm->ciphers, value);
+}
+
+static const char *set_extra_chain(struct arm *arm, char *value)
+{
+    return filler_parse_size(value, &arm->extra_chain_bytes) ? NULL : "must be " FILLER_SIZES;
 }
 
 static const char *set_transport(struct arm *arm, char *value)
@@ -132,12 +172,14 @@ static const struct {
     const char *name;
     const char *(*set)(struct arm *arm, char *value);
 } options[] = {
-    {"share", set_share}, {"fallback", set_fallback},
-    {"pad", set_pad},     {"sigalgs", set_sigalgs},
-    {"sni", set_sni},     {"connect-to", set_connect_to},
-    {"kem", set_kem},     {"tls", set_tls},
-    {"split", set_split}, {"transport", set_transport},
-    {"stack", set_stack},
+    {"share", set_share},     {"fallback", set_fallback},
+    {"pad", set_pad},         {"sigalgs", set_sigalgs},
+    {"sni", set_sni},         {"connect-to", set_connect_to},
+    {"kem", set_kem},         {"tls", set_tls},
+    {"split", set_split},     {"transport", set_transport},
+    {"stack", set_stack},     {"hello", set_hello},
+    {"cert", set_cert},       {"key", set_key},
+    {"ciphers", set_ciphers}, {"extra-chain", set_extra_chain},
 };
 
 static bool accept_unless(const char *complaint, const char *subject,
@@ -152,15 +194,32 @@ static bool parse_option(struct arm *arm, char *value, char problem[ARM_PROBLEM_
 {
     const char *name = strsep(&value, "=");
     if (arm->s2n && strcmp(name, "stack") != 0 && strcmp(name, "sni") != 0 &&
-        strcmp(name, "connect-to") != 0)
+        strcmp(name, "connect-to") != 0 && strcmp(name, "hello") != 0)
         return accept_unless("does not go with stack=s2n, which takes sni= and connect-to= only",
                              name, problem);
     for (size_t i = 0; value && i < COUNT_OF(options); i++)
         if (strcmp(name, options[i].name) == 0)
             return accept_unless(options[i].set(arm, value), value, problem);
     return accept_unless("is not an option; write share=, fallback=, pad=, sigalgs=, sni=, "
-                         "connect-to=, kem=, tls=, split=, transport= or stack=",
+                         "connect-to=, hello=, cert=, key=, extra-chain=, ciphers=, kem=, tls=, "
+                         "split=, transport= or stack=",
                          name, problem);
+}
+
+static int64_t offer_bytes(const struct arm *arm)
+{
+    int64_t bytes = arm->pad_bytes;
+    for (size_t i = 0; i < arm->share_count; i++)
+        bytes += (int64_t)group_client_share_bytes(arm->groups[i]);
+    return bytes;
+}
+
+/* A QUIC hello that has no room for the padding is far larger than a browser's already. */
+static void pad_like_a_browser(struct arm *arm)
+{
+    bool has_room = !arm->quic || offer_bytes(arm) + BROWSER_PAD_BYTES <= MOST_QUIC_OFFER_BYTES;
+    if (!arm->is_bare && !arm->s2n && has_room)
+        arm->pad_bytes += BROWSER_PAD_BYTES;
 }
 
 static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BYTES])
@@ -168,20 +227,19 @@ static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BY
     bool any_kem = false;
     for (size_t i = 0; i < arm->group_count; i++)
         any_kem |= arm->groups[i]->kem != NULL;
-    if (arm->quic && arm->tls12)
+    if (arm->quic && arm->least_version < TLS1_3_VERSION)
         return accept_unless("has TLS 1.3 only; leave out tls=", "transport=quic", problem);
     if (arm->quic && arm->split_bytes)
         return accept_unless("cuts a ClientHello into datagrams by itself; leave out split=",
                              "transport=quic", problem);
-    size_t offer_bytes = (size_t)arm->pad_bytes;
-    for (size_t i = 0; i < arm->share_count; i++)
-        offer_bytes += group_client_share_bytes(arm->groups[i]);
-    if (arm->quic && offer_bytes > MOST_QUIC_OFFER_BYTES)
+    if (arm->quic && offer_bytes(arm) > MOST_QUIC_OFFER_BYTES)
         return accept_unless("has room for 9700 bytes of key shares and padding in its first "
                              "flight; choose a smaller group, or TCP",
                              "transport=quic", problem);
-    if (!arm->tls13 && (any_kem || arm->share_count > 1))
+    if (arm->most_version < TLS1_3_VERSION && (any_kem || arm->share_count > 1))
         return accept_unless("has neither post-quantum groups nor key shares", "tls=1.2", problem);
+    if (!arm->cert[0] != !arm->key[0])
+        return accept_unless("and key= go together", "cert=", problem);
     if (arm->portable && !any_kem)
         return accept_unless("needs a post-quantum group", "kem=portable", problem);
     return true;
@@ -199,7 +257,8 @@ static const char *set_own_group(struct arm *arm, const char *name)
 
 bool arm_parse(const char *text, struct arm *arm, char problem[ARM_PROBLEM_BYTES])
 {
-    *arm = (struct arm){.share_count = 1, .tls13 = true};
+    *arm = (struct arm){
+        .share_count = 1, .least_version = TLS1_3_VERSION, .most_version = TLS1_3_VERSION};
     if (strlen(text) > RECORD_TEXT_BYTES || !is_plain_text(text))
         return accept_unless("must be at most 1024 bytes of UTF-8, on one line", "--arm", problem);
     char copy[RECORD_TEXT_BYTES + 1], *rest = copy;
@@ -221,5 +280,6 @@ bool arm_parse(const char *text, struct arm *arm, char problem[ARM_PROBLEM_BYTES
     while (rest)
         if (!parse_option(arm, strsep(&rest, ","), problem))
             return false;
+    pad_like_a_browser(arm);
     return check_combination(arm, problem);
 }

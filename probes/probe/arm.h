@@ -14,13 +14,17 @@ struct arm {
     const struct group *groups[ARM_GROUPS];
     size_t group_count, share_count;
     bool other_classical; /* also the classical groups that are not in our table */
-    int64_t pad_bytes;
+    bool is_bare;         /* without the padding that makes its hello a browser's size */
+    int64_t pad_bytes;    /* with that padding */
+    char cert[RECORD_TEXT_BYTES + 1], key[RECORD_TEXT_BYTES + 1]; /* empty for --cert and --key */
+    int64_t extra_chain_bytes;
+    char ciphers[RECORD_TEXT_BYTES + 1]; /* IANA's names, joined by colons. Empty for the default */
     int64_t split_bytes;                 /* 0 if the ClientHello is written at once */
     char sigalgs[RECORD_TEXT_BYTES + 1]; /* TLS's names, joined by colons. Empty for the default */
     char sni[HOST_BYTES];
     struct endpoint connect_to; /* its host is empty if there is none */
     bool portable;
-    bool tls12, tls13; /* the versions that it offers */
+    int least_version, most_version;
     bool quic;
     bool s2n; /* its one group is then from wire/s2n.h */
 };

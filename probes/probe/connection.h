@@ -18,6 +18,7 @@ struct connection {
     SSL *ssl;
     struct s2n_stream s2n; /* in its place, for stack=s2n */
     int64_t start_ns;      /* of the connect */
+    int64_t handshake_start_ns;
     int64_t deadline_ns;
 
     /* What --insecure let pass, for --on-demand: why the chain is not trusted, or NULL, and whether

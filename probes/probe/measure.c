@@ -4,39 +4,59 @@
 #include "probe/transport.h"
 #include "program/clock.h"
 
+static const struct client_transport *transport_of(const struct arm *arm)
+{
+    return arm->quic ? &quic_client : arm->s2n ? &s2n_client : &tcp_client;
+}
+
+/* A handshake that the server never accepted, or refused afterwards, has no time. */
+static void end_at_acceptance(struct connection *connection)
+{
+    struct record *record = &connection->record;
+    int64_t accepted_ns = connection->trace.accepted_ns;
+    bool was_refused = record->outcome == OUTCOME_ALERT && record->ttfb_ns == ABSENT;
+    if (was_refused || (trace_needs_acceptance(&connection->trace) && !accepted_ns))
+        record->handshake_ns = ABSENT;
+    else if (trace_needs_acceptance(&connection->trace))
+        record->handshake_ns = accepted_ns - connection->handshake_start_ns;
+}
+
+static void converse(const struct client_transport *transport, struct connection *connection)
+{
+    if (!transport->shake_hands(connection))
+        return;
+    if (connection->settings->requests)
+        run_requests(transport, connection);
+    else if (trace_needs_acceptance(&connection->trace))
+        transport->await_acceptance(connection);
+    end_at_acceptance(connection);
+}
+
 static void attempt(const struct probe_settings *settings, struct route *route, bool resume,
                     size_t first_address, struct connection *out)
 {
-    const struct arm *arm = &route->offer->arm;
-    const struct client_transport *transport = arm->quic  ? &quic_client
-                                               : arm->s2n ? &s2n_client
-                                                          : &tcp_client;
+    const struct client_transport *transport = transport_of(&route->offer->arm);
     *out = (struct connection){.settings = settings,
                                .route = route,
                                .record = route->blank,
                                .first_address = first_address,
                                .socket = -1,
                                .name_matches = ABSENT};
-    struct record *record = &out->record;
-    record->transport = transport->name;
-    record->start_unix_us = wall_clock_us();
+    out->record.transport = transport->name;
+    out->record.start_unix_us = wall_clock_us();
     if (transport->dial(out, resume)) {
-        if (transport->shake_hands(out) && settings->requests)
-            run_requests(transport, out);
+        converse(transport, out);
         if (transport->read_counters)
             transport->read_counters(out);
     }
     transport->close(out);
-    /* A handshake that the server refused afterwards did not succeed. */
-    if (record->outcome == OUTCOME_ALERT && record->ttfb_ns == ABSENT)
-        record->handshake_ns = ABSENT;
 }
 
-/* A UDP socket always connects, so a closed port shows only once the handshake has begun. */
 static bool should_try_next_address(const struct connection *connection)
 {
     const struct record *record = &connection->record;
-    return connection->next_address && connection->route->offer->arm.quic &&
+    return connection->next_address &&
+           transport_of(&connection->route->offer->arm)->is_connectionless &&
            record->segments_received == 0 &&
            (record->outcome == OUTCOME_REFUSED || record->outcome == OUTCOME_UNREACHABLE);
 }

@@ -1,11 +1,13 @@
 #include "probe/offer.h"
 
 #include "crypto/context.h"
+#include "crypto/filler.h"
 #include "crypto/tls.h"
 #include "wire/quic.h"
 #include "wire/s2n.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int write_extension(SSL *ssl, unsigned type, unsigned place, const unsigned char **content,
                            size_t *bytes, X509 *certificate, size_t index, int *alert, void *state)
@@ -75,8 +77,46 @@ static void limit_to_tls12(SSL_CTX *context, const struct arm *arm)
             list[count++] = &groups[i];
     }
     set_groups(context, arm, list, count);
-    SSL_CTX_set_max_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+    /* The versions before 1.2 have only ciphers and signatures that OpenSSL otherwise refuses. */
+    SSL_CTX_set_cipher_list(context, arm->most_version == TLS1_2_VERSION
+                                         ? "ECDHE+AESGCM:ECDHE+CHACHA20"
+                                         : "DEFAULT:@SECLEVEL=0");
+}
+
+/* OpenSSL keeps TLS 1.3's ciphers apart from the others, and has its own names for those. */
+static void set_ciphers(SSL_CTX *context, const struct arm *arm)
+{
+    char names[sizeof arm->ciphers], lists[2][2 * sizeof names] = {""}, *rest = names;
+    memcpy(names, arm->ciphers, sizeof names);
+    for (const char *name; (name = strsep(&rest, ":"));) {
+        const char *own = OPENSSL_cipher_name(name);
+        if (strcmp(own, "(NONE)") == 0)
+            die_usage("--arm %s: OpenSSL has no cipher \"%s\"; write names such as "
+                      "TLS_AES_256_GCM_SHA384, joined by colons",
+                      arm->name, name);
+        char *list = lists[strstr(name, "_WITH_") != NULL];
+        size_t at = strlen(list);
+        snprintf(list + at, sizeof lists[0] - at, "%s%s", at ? ":" : "", own);
+    }
+    if (!SSL_CTX_set_ciphersuites(context, lists[0]) ||
+        (lists[1][0] && !SSL_CTX_set_cipher_list(context, lists[1])))
+        die_usage("--arm %s: OpenSSL refuses ciphers=%s", arm->name, arm->ciphers);
+}
+
+static void set_client_chain(SSL_CTX *context, const struct arm *arm,
+                             const struct probe_settings *settings)
+{
+    if (arm->cert[0])
+        tls_use_chain(context, arm->cert, arm->key);
+    else if (settings->cert)
+        tls_use_chain(context, settings->cert, settings->key);
+    if (!arm->extra_chain_bytes)
+        return;
+    /* Without a chain of its own, the arm still shows how large a one the server reads. */
+    if (!SSL_CTX_get0_certificate(context))
+        filler_use_as_leaf(context);
+    if (!SSL_CTX_add0_chain_cert(context, filler_new(arm->extra_chain_bytes)))
+        die("cannot add to the chain of --arm %s: %s", arm->name, crypto_error());
 }
 
 static void prepare_s2n(struct offer *offer, const struct probe_settings *settings)
@@ -101,9 +141,9 @@ void offer_prepare(struct offer *offer, const struct probe_settings *settings,
         return;
     }
     SSL_CTX *context = offer->context = tls_context_new(method_of(arm));
-    if (!arm->tls12)
-        SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
-    if (arm->tls13)
+    SSL_CTX_set_min_proto_version(context, arm->least_version);
+    SSL_CTX_set_max_proto_version(context, arm->most_version);
+    if (arm->most_version == TLS1_3_VERSION)
         set_groups(context, arm, arm->groups, arm->group_count);
     else
         limit_to_tls12(context, arm);
@@ -114,8 +154,9 @@ void offer_prepare(struct offer *offer, const struct probe_settings *settings,
     SSL_CTX_set1_cert_store(context, authorities);
     SSL_CTX_set_verify(context, settings->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_max_cert_list(context, (long)settings->max_chain_bytes);
-    if (settings->cert)
-        tls_use_chain(context, settings->cert, settings->key);
+    if (arm->ciphers[0])
+        set_ciphers(context, arm);
+    set_client_chain(context, arm, settings);
     add_extensions(offer, settings->marker, identity);
 }
 

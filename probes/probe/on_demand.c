@@ -52,18 +52,24 @@ static const struct offer *offer_for(struct desk *desk, const char *text)
 
 static void write_answer(struct desk *desk, int64_t number, const struct connection *connection)
 {
-    char line[ANSWER_BYTES];
-    struct json json = {.at = line, .end = line + sizeof line};
+    const struct trace *trace = &connection->trace;
+    size_t room = ANSWER_BYTES + 2 * trace->chain_bytes;
+    char *line = allocate(room);
+    struct json json = {.at = line, .end = line + room};
     json_count(json_raw(&json, "{\"number\":"), number);
     json_text(json_raw(&json, ",\"distrust\":"), connection->distrust);
     json_flag(json_raw(&json, ",\"name_matches\":"), connection->name_matches);
-    json_raw(&json, ",\"record\":");
+    json_flag(json_raw(&json, ",\"certificate_requested\":"), trace->certificate_requested);
+    json_raw(&json, ",\"chain\":\"");
+    json.at += EVP_EncodeBlock((unsigned char *)json.at, trace->chain, (int)trace->chain_bytes);
+    json_raw(&json, "\",\"record\":");
     json.at += record_format(&connection->record, json.at) - strlen("\n");
     json_raw(&json, "}\n");
     pthread_mutex_lock(&desk->output_lock);
     if (!write_fully(STDOUT_FILENO, line, (size_t)(json.at - line)))
         die("cannot write to standard output: %s", strerror(errno));
     pthread_mutex_unlock(&desk->output_lock);
+    free(line);
 }
 
 static void answer(struct desk *desk, char *line)
@@ -85,6 +91,7 @@ static void answer(struct desk *desk, char *line)
     route.endpoint = address;
     measure_connection(&settings, &route, false, &connection);
     write_answer(desk, number, &connection);
+    free(connection.trace.chain);
     route_free(&route);
 }
 

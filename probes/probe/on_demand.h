@@ -1,8 +1,9 @@
 /* Handshakes that another program asks for one by one, as a scan does.
  *
  * A line of standard input is NUMBER, TARGET, ADDRESS:PORT, TIMEOUT and ARM, joined by tabs. Its
- * answer is a line of JSON with `number`, `distrust`, `name_matches` and `record`. Answers come as
- * the handshakes end, and so in any order. */
+ * answer is a line of JSON with `number`, `distrust`, `name_matches`, `certificate_requested`,
+ * `chain` (the server's Certificate message, in base64) and `record`. Answers come as the
+ * handshakes end, and so in any order. */
 #pragma once
 
 #include "probe/settings.h"

@@ -86,12 +86,15 @@ static bool advance_handshake(struct connection *connection)
 static bool quic_shake_hands(struct connection *connection)
 {
     struct record *record = &connection->record;
+    connection->handshake_start_ns = connection->start_ns;
     kem_use_meter(&connection->trace.meter);
     bool done = advance_handshake(connection);
     if (done)
         record->handshake_ns = monotonic_ns() - connection->start_ns;
     kem_use_meter(NULL);
-    trace_conclude(&connection->trace, connection->ssl);
+    /* Otherwise a client's chain may still be on its way, and its datagrams count. */
+    if (!done || !trace_needs_acceptance(&connection->trace))
+        trace_conclude(&connection->trace, connection->ssl);
     if (connection->trace.quic_retry && connection->route->retried_labels_json)
         record->labels_json = connection->route->retried_labels_json;
     return done;
@@ -116,15 +119,24 @@ static void wait_for(struct connection *connection, bool (*happened)(const struc
         SSL_handle_events(connection->ssl);
 }
 
+static void quic_await_acceptance(struct connection *connection)
+{
+    static const char during[] = "waiting for the server to accept the client's certificate";
+    struct trace *trace = &connection->trace;
+    wait_for(connection, is_confirmed, connection->deadline_ns - monotonic_ns());
+    if (!trace->quic_confirmed && quic_is_closed(connection->ssl))
+        fail_with_quic(trace, connection->ssl, during);
+    else if (!trace->quic_confirmed)
+        fail_with_errno(trace->record, ETIMEDOUT, during);
+    trace_conclude(trace, connection->ssl);
+}
+
 /* No kernel resends a lost Finished for us, so the probe stays until the server confirms it. */
 static void linger(struct connection *connection)
 {
-    struct trace *trace = &connection->trace;
     wait_for(connection, is_confirmed, connection->settings->timeout_ns);
     if (connection->settings->resume_share > 0)
         wait_for(connection, has_ticket, connection_patience_ns(connection));
-    if (!trace->quic_confirmed && quic_is_closed(connection->ssl) && trace->certificate_requested)
-        fail_with_quic(trace, connection->ssl, "closing");
 }
 
 static void quic_hang_up(struct connection *connection)
@@ -141,6 +153,8 @@ const struct client_transport quic_client = {
     .name = "quic",
     .dial = quic_dial,
     .shake_hands = quic_shake_hands,
+    .is_connectionless = true,
+    .await_acceptance = quic_await_acceptance,
     .close = quic_hang_up,
 };
 

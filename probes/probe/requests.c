@@ -17,6 +17,7 @@ static bool read_reply(const struct client_transport *transport, struct connecti
         int count = transport->receive(connection, bytes, sizeof bytes, may_end);
         if (count <= 0)
             return count == 0;
+        trace_note_acceptance(&connection->trace);
         int64_t now = monotonic_ns();
         if (record->ttfb_ns == ABSENT)
             record->ttfb_ns = now - connection->start_ns;

@@ -77,11 +77,11 @@ static bool tcp_shake_hands(struct connection *connection)
 {
     struct record *record = &connection->record;
     SSL *ssl = connection->ssl;
-    int64_t start_ns = connection->start_ns + record->connect_ns;
+    connection->handshake_start_ns = connection->start_ns + record->connect_ns;
     if (connection->route->target->starttls) {
         if (!starttls_ask(connection))
             return false;
-        start_ns = monotonic_ns();
+        connection->handshake_start_ns = monotonic_ns();
     }
     if (!SSL_set_fd(ssl, connection->socket))
         return record_fail(record, OUTCOME_LOCAL, "%s", crypto_error());
@@ -94,7 +94,7 @@ static bool tcp_shake_hands(struct connection *connection)
         more = result != 1 && retry(connection, result, handshake_stage(&connection->trace, ssl));
     }
     if (result == 1)
-        record->handshake_ns = monotonic_ns() - start_ns;
+        record->handshake_ns = monotonic_ns() - connection->handshake_start_ns;
     kem_use_meter(NULL);
     trace_conclude(&connection->trace, ssl);
     return result == 1;
@@ -141,32 +141,64 @@ static int tcp_receive(struct connection *connection, char *bytes, size_t room, 
     return count;
 }
 
-/* In TLS 1.3 two things come after the client's handshake is over: the session ticket, and the
- * server's refusal of a client certificate. Reading up to the server's close finds both. */
-static void linger(struct connection *connection)
+static void say_goodbye(struct connection *connection)
 {
-    connection->deadline_ns = monotonic_ns() + connection_patience_ns(connection);
-    char byte;
-    int result, ssl_error;
-    do {
-        result = SSL_read(connection->ssl, &byte, 1);
-        ssl_error = SSL_get_error(connection->ssl, result);
-    } while (ssl_error == SSL_ERROR_WANT_READ && connection_wait(connection, POLLIN));
-    if (connection->trace.certificate_requested && connection->trace.alert_received != ABSENT)
-        fail_with_tls(&connection->trace, connection->ssl, ssl_error, 0, "closing");
+    if (SSL_get_shutdown(connection->ssl) & SSL_SENT_SHUTDOWN)
+        return;
+    /* A mail server logs a lost connection unless it is told (RFC 5321, section 4.1.1.10). */
+    if (connection->route->target->starttls == STARTTLS_SMTP)
+        SSL_write(connection->ssl, SMTP_QUIT, (int)strlen(SMTP_QUIT));
+    SSL_shutdown(connection->ssl);
+    ERR_clear_error();
+}
+
+/* Reads until the server closes. Returns what SSL_get_error last said, which is SSL_ERROR_NONE or
+ * SSL_ERROR_WANT_READ if the deadline came first. */
+static int read_to_end(struct connection *connection)
+{
+    for (;;) {
+        char bytes[SSL3_RT_MAX_PLAIN_LENGTH];
+        errno = 0;
+        int result = SSL_read(connection->ssl, bytes, sizeof bytes);
+        int ssl_error = SSL_get_error(connection->ssl, result);
+        if (result <= 0 && reached_end(connection->ssl, result))
+            return SSL_ERROR_ZERO_RETURN;
+        if (result > 0)
+            trace_note_acceptance(&connection->trace);
+        if (result > 0 ? monotonic_ns() > connection->deadline_ns
+                       : ssl_error != SSL_ERROR_WANT_READ || !connection_wait(connection, POLLIN))
+            return ssl_error;
+    }
+}
+
+/* Our close_notify makes even a server without tickets answer. One that has sent a ticket may
+ * still refuse, so this reads on to the end. */
+static void tcp_await_acceptance(struct connection *connection)
+{
+    static const char during[] = "waiting for the server to accept the client's certificate";
+    struct trace *trace = &connection->trace;
+    say_goodbye(connection);
+    int ssl_error = read_to_end(connection);
+    int error = errno;
+    if (trace->alert_received != ABSENT)
+        fail_with_alert(trace->record, trace->alert_received);
+    else if (ssl_error == SSL_ERROR_ZERO_RETURN || trace->accepted_ns)
+        trace_note_acceptance(trace);
+    else if (ssl_error == SSL_ERROR_WANT_READ)
+        fail_with_errno(trace->record, ETIMEDOUT, during);
+    else
+        fail_with_tls(trace, connection->ssl, ssl_error, error, during);
 }
 
 static void hang_up(struct connection *connection)
 {
-    bool wants_session = connection->settings->resume_share > 0;
-    bool has_read = connection->settings->requests > 0;
-    bool lingers = !has_read && (wants_session || connection->trace.certificate_requested);
-    /* A mail server logs a lost connection unless it is told (RFC 5321, section 4.1.1.10). */
-    if (connection->route->target->starttls == STARTTLS_SMTP && !lingers)
-        SSL_write(connection->ssl, SMTP_QUIT, (int)strlen(SMTP_QUIT));
-    SSL_shutdown(connection->ssl);
-    if (lingers)
-        linger(connection);
+    say_goodbye(connection);
+    /* A TLS 1.3 ticket comes after the client's handshake is over. */
+    bool has_read = connection->settings->requests || trace_needs_acceptance(&connection->trace);
+    if (connection->settings->resume_share > 0 && !has_read) {
+        connection->deadline_ns = monotonic_ns() + connection_patience_ns(connection);
+        read_to_end(connection);
+    }
 }
 
 static void tcp_close(struct connection *connection)
@@ -182,6 +214,7 @@ const struct client_transport tcp_client = {
     .shake_hands = tcp_shake_hands,
     .send = tcp_send,
     .receive = tcp_receive,
+    .await_acceptance = tcp_await_acceptance,
     .read_counters = connection_read_tcp_info,
     .close = tcp_close,
 };

@@ -42,6 +42,7 @@ bool tls_client_open(struct connection *connection, bool resume)
         offer_session(route, ssl);
     trace_init(&connection->trace, &connection->record);
     trace_attach(&connection->trace, ssl);
+    connection->trace.keeps_chain = connection->settings->on_demand;
     connection->trace.meter.portable = route->offer->arm.portable;
     return true;
 }

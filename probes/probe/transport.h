@@ -14,16 +14,20 @@ struct client_transport {
     /* Sets the record's time, sizes and groups. */
     bool (*shake_hands)(struct connection *connection);
 
+    /* Whether a closed port shows only in the handshake, since the socket always connects. */
+    bool is_connectionless;
     /* The exchange, or NULL for a transport that carries no requests. `receive` returns the count,
      * or -1 for a failure. The stream's end is 0 if it `may_end`, and otherwise a failure. */
     bool (*send)(struct connection *connection, const char *bytes, size_t count);
     int (*receive)(struct connection *connection, char *bytes, size_t room, bool may_end);
 
+    /* Where no request follows: makes the server show whether it took the client's certificate, and
+     * waits for that. NULL for a transport without TLS 1.3. */
+    void (*await_acceptance)(struct connection *connection);
     /* Adds the counters that only the kernel has, or is NULL. */
     void (*read_counters)(struct connection *connection);
 
-    /* Takes leave if all went well, and frees everything. It follows a failed dial too. The record
-     * may still fail here, since a server refuses a client's certificate after the handshake. */
+    /* Takes leave if all went well, and frees everything. It follows a failed dial too. */
     void (*close)(struct connection *connection);
 };
 

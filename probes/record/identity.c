@@ -14,7 +14,7 @@
 /* Half of a line, which leaves room for every other field at its longest. */
 #define LABELS_BYTES ((size_t)RECORD_LINE_BYTES / 2)
 
-static const char *experiment = "default";
+static struct text_list experiments;
 static const char *origin = "measured";
 static const char *vantage;
 static const char *run;
@@ -22,7 +22,7 @@ static struct text_list labels;
 
 const struct flag identity_flags[] = {
     {"experiment", "NAME", "the experiment that the records belong to (default: default)",
-     .text = &experiment},
+     .list = &experiments},
     {"vantage", "NAME", "where this runs (default: the host's name)", .text = &vantage},
     {"run", "ID", "names this run (default: a new UUID)", .text = &run},
     {"origin", "measured|emulated|relay", "what the network was (default: measured)",
@@ -39,6 +39,14 @@ bool is_experiment_name(const char *name)
             return false;
     return length > 0 && length <= EXPERIMENT_NAME_BYTES && strcmp(name, ".") != 0 &&
            strcmp(name, "..") != 0;
+}
+
+bool is_named_experiment(const char *name)
+{
+    for (size_t i = 0; i < experiments.count; i++)
+        if (strcmp(experiments.items[i], name) == 0)
+            return true;
+    return false;
 }
 
 void require_record_text(const char *flag, const char *text)
@@ -95,17 +103,20 @@ struct record identity_record(const char *side)
     static char host[HOST_NAME_MAX + 1];
     static char new_run[UUID_TEXT_BYTES];
     static char labels_json[LABELS_BYTES];
-    if (!is_experiment_name(experiment))
-        die_usage("--experiment \"%s\" must be 1 to %d letters, digits, dots, dashes or "
-                  "underscores, and not . or ..",
-                  experiment, EXPERIMENT_NAME_BYTES);
+    if (!experiments.count)
+        text_list_add(&experiments, "default");
+    for (size_t i = 0; i < experiments.count; i++)
+        if (!is_experiment_name(experiments.items[i]))
+            die_usage("--experiment \"%s\" must be 1 to %d letters, digits, dots, dashes or "
+                      "underscores, and not . or ..",
+                      experiments.items[i], EXPERIMENT_NAME_BYTES);
     require_record_text("--vantage", vantage);
     require_record_text("--run", run);
     gethostname(host, sizeof host - 1);
     uuid_v7(wall_clock_us(), new_run);
 
     struct record record = record_blank();
-    record.experiment = experiment;
+    record.experiment = experiments.items[strcmp(side, "server") == 0 ? 0 : experiments.count - 1];
     record.vantage = vantage ? vantage : host;
     record.run = run ? run : new_run;
     record.origin = origin;

@@ -18,5 +18,8 @@ char *labels_with(const char *label);
 
 bool is_experiment_name(const char *name);
 
+/* Whether an --experiment has this name. A server's own records go to the first of them. */
+bool is_named_experiment(const char *name);
+
 /* Exits unless a flag's value, which may be NULL, can be stored as text in a record. */
 void require_record_text(const char *flag, const char *text);

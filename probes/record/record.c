@@ -57,10 +57,11 @@ size_t record_format(const struct record *record, char line[RECORD_LINE_BYTES])
 {
     struct json json = {.at = line, .end = line + RECORD_LINE_BYTES};
     char id[UUID_TEXT_BYTES];
-    uuid_v7(record->start_unix_us, id);
+    if (!record->id)
+        uuid_v7(record->start_unix_us, id);
 
     json_raw(&json, "{\"v\":1");
-    json_text(FIELD("id"), id);
+    json_text(FIELD("id"), record->id ? record->id : id);
     json_time(FIELD("ts"), record->start_unix_us);
     RECORD_FIELDS(WRITE_TEXT, WRITE_COUNT, WRITE_DURATION, WRITE_FLAG)
     json_text(FIELD("outcome"), outcome_names[record->outcome]);

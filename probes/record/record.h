@@ -52,6 +52,7 @@ enum outcome {
 
 /* A record borrows its texts, which must live until it is formatted. */
 struct record {
+    const char *id; /* NULL for a new one */
     int64_t start_unix_us;
     const char *sample_rate_json;
     const char *labels_json;
@@ -68,5 +69,5 @@ struct record record_blank(void);
 LIKE_PRINTF(3)
 bool record_fail(struct record *record, enum outcome outcome, const char *format, ...);
 
-/* Writes one line of JSON, with a new id and the newline, and returns its length. */
+/* Writes one line of JSON, with the newline, and returns its length. */
 size_t record_format(const struct record *record, char line[RECORD_LINE_BYTES]);

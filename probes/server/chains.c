@@ -65,7 +65,13 @@ static int on_client_hello(SSL *ssl, int *alert, void *state)
     const struct text_list *portable = &chains->settings->portable_arms;
     for (size_t i = 0; i < portable->count; i++)
         trace->meter.portable |= strcasecmp(portable->items[i], arm_shown(trace)) == 0;
-    if (chains->count > 1 && !use_chain(chains, ssl, choose_chain(chains, &trace->hello))) {
+    /* After a HelloRetryRequest, the connection keeps the chain that it has. */
+    if (trace->record->hello_retry == true && trace->extra_chain)
+        return SSL_CLIENT_HELLO_SUCCESS;
+    trace->extra_chain = extra_chains_draw(chains->extra);
+    X509 *filler = trace->extra_chain ? trace->extra_chain->filler : NULL;
+    if ((chains->count > 1 && !use_chain(chains, ssl, choose_chain(chains, &trace->hello))) ||
+        (filler && !SSL_add1_chain_cert(ssl, filler))) {
         *alert = SSL_AD_INTERNAL_ERROR;
         return SSL_CLIENT_HELLO_ERROR;
     }
@@ -129,7 +135,10 @@ static SSL_CTX *new_context(struct chains *chains, size_t index)
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     }
     SSL_CTX_set_session_id_context(context, session_context, sizeof session_context);
-    SSL_CTX_set_num_tickets(context, 1);
+    /* A resumed handshake has no chain, and would hide what its arm costs. */
+    SSL_CTX_set_num_tickets(context, !chains->extra->count);
+    if (chains->extra->count)
+        SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
     /* A reply is rebuilt on the stack for each try, and an idle connection holds no buffers. */
     SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_client_hello_cb(context, on_client_hello, chains);
@@ -139,11 +148,13 @@ static SSL_CTX *new_context(struct chains *chains, size_t index)
     return context;
 }
 
-void chains_load(struct chains *chains, const struct server_settings *settings, bool quic)
+void chains_load(struct chains *chains, const struct server_settings *settings,
+                 const struct extra_chains *extra, bool quic)
 {
     const struct group **list = (const struct group **)allocate(group_count * sizeof *list);
     size_t count = accepted_groups(settings->groups, list);
     chains->settings = settings;
+    chains->extra = extra;
     chains->quic = quic;
     chains->count = settings->certs.count;
     chains->contexts = (SSL_CTX **)allocate(chains->count * sizeof *chains->contexts);

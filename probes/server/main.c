@@ -15,11 +15,12 @@ int main(int argc, char **argv)
     const struct server_settings *settings = server_settings_parse(argc, argv);
     struct server server = {.settings = settings, .listener_count = settings->listen.count};
     crypto_start(settings->historical);
-    chains_load(&server.chains, settings, false);
+    extra_chains_make(&server.extra_chains, settings->extra_chain);
+    chains_load(&server.chains, settings, &server.extra_chains, false);
     if (strcmp(settings->stack, "s2n") == 0)
         server.s2n_config = s2n_prepare(&server.chains);
     if (settings->quic) {
-        chains_load(&server.quic_chains, settings, true);
+        chains_load(&server.quic_chains, settings, &server.extra_chains, true);
         quic_prepare(&server.quic_chains);
     }
     server.listeners = allocate(server.listener_count * sizeof *server.listeners);
@@ -27,7 +28,7 @@ int main(int argc, char **argv)
         server.listeners[i] = listener_open(settings->listen.items[i], settings->quic);
     allow_many_sockets();
     stop_on_signals();
-    recorder_open(&server.recorder, settings);
+    recorder_open(&server.recorder, settings, &server.extra_chains);
 
     for (size_t i = 0; i < server.listener_count; i++)
         fprintf(stderr, "listening on %s\n", server.listeners[i].name);
@@ -37,5 +38,6 @@ int main(int argc, char **argv)
     free(server.listeners);
     chains_free(&server.chains);
     chains_free(&server.quic_chains);
+    extra_chains_free(&server.extra_chains);
     return complete ? 0 : 1;
 }

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-void recorder_open(struct recorder *recorder, const struct server_settings *settings)
+void recorder_open(struct recorder *recorder, const struct server_settings *settings,
+                   const struct extra_chains *extra)
 {
     recorder->everyone = strcmp(settings->record, "all") == 0;
     recorder->sample_rate = settings->sample_rate;
@@ -15,59 +16,73 @@ void recorder_open(struct recorder *recorder, const struct server_settings *sett
              settings->sample_rate);
     recorder->blank = identity_record("server");
     recorder->blank.sample_rate_json = recorder->sample_rate_json;
-    if (recorder->everyone)
-        recorder->unassigned_labels_json = labels_with("assigned=false");
-    hash_key_load(&recorder->key, settings->hash_key);
+    recorder->smallest_extra_chain = extra->sizes[0].arm;
+    if (recorder->everyone || extra->count)
+        recorder->visitor_labels_json =
+            labels_with(extra->count ? "assigned=server" : "assigned=false");
     geoip_open(&settings->geoip);
     recorder->output = output_open(NULL, DROP_RECORD);
-    if (!recorder->output &&
-        (recorder->everyone || settings->sample_rate < 1 || settings->geoip.count))
-        die_usage("--record, --sample and --geoip need somewhere to write: add --output -");
+    if (recorder->output)
+        hash_key_load(&recorder->key, settings->hash_key);
+    else if (recorder->everyone || extra->count || settings->sample_rate < 1 ||
+             settings->geoip.count)
+        die_usage("--record, --extra-chain, --sample and --geoip need somewhere to write: add "
+                  "--output -");
 }
 
 bool recorder_close(struct recorder *recorder)
 {
-    free(recorder->unassigned_labels_json);
+    free(recorder->visitor_labels_json);
+    hash_key_free(&recorder->key);
     return output_close(recorder->output);
+}
+
+static const char *arm_of_visitor(const struct trace *trace)
+{
+    if (!trace->has_hello)
+        return "unknown";
+    return trace->record->offered_group ? trace->record->offered_group : "no_key_share";
 }
 
 const char *arm_shown(const struct trace *trace)
 {
-    if (!trace->has_hello)
-        return "unknown";
-    if (trace->hello.has_marker)
-        return trace->hello.marker.arm;
-    return trace->record->offered_group ? trace->record->offered_group : "no_key_share";
+    bool has_marker = trace->has_hello && trace->hello.has_marker;
+    return has_marker ? trace->hello.marker.arm : arm_of_visitor(trace);
 }
 
 void recorder_write(const struct recorder *recorder, const struct trace *trace,
                     const union address *client, const char *user_agent)
 {
-    bool marked = trace->has_hello && trace->hello.has_marker;
+    if (!recorder->output)
+        return;
+    const struct marker *marker = &trace->hello.marker;
+    bool marked = trace->has_hello && trace->hello.has_marker && marker_is_welcome(marker);
     /* Without a ClientHello it may have been a probe whose hello was lost, so it is kept. */
     bool wanted = marked || !trace->has_hello || recorder->everyone;
-    if (!recorder->output || !wanted || random_fraction() >= recorder->sample_rate)
+    if (!wanted || random_fraction() >= recorder->sample_rate)
         return;
 
     struct record record = *trace->record;
     char pseudonym[PSEUDONYM_TEXT_BYTES], subnet[PSEUDONYM_TEXT_BYTES];
-    record.arm = arm_shown(trace);
     if (marked) {
-        const struct marker *marker = &trace->hello.marker;
         record.experiment = marker->experiment;
+        record.arm = marker->arm;
         record.baseline = marker->wire.is_baseline ? marker->arm : NULL;
         record.device = marker->device[0] ? marker->device : NULL;
-        pseudonym_of_probe(&recorder->key, marker->wire.client, sizeof marker->wire.client,
-                           pseudonym);
+        record.client = pseudonym_of_probe(&recorder->key, marker->wire.client,
+                                           sizeof marker->wire.client, pseudonym);
     } else {
-        pseudonym_of_visitor(&recorder->key, client, user_agent, pseudonym);
-        if (trace->has_hello)
-            record.labels_json = recorder->unassigned_labels_json;
+        record.arm = arm_of_visitor(trace);
+        record.client = pseudonym_of_visitor(&recorder->key, client, user_agent, pseudonym);
     }
-    pseudonym_of_subnet(&recorder->key, client, subnet);
+    if (trace->extra_chain) {
+        record.arm = trace->extra_chain->arm;
+        record.baseline = recorder->smallest_extra_chain;
+    }
+    if (trace->extra_chain || (!marked && trace->has_hello))
+        record.labels_json = recorder->visitor_labels_json;
     struct place place = geoip_find(client);
-    record.client = pseudonym;
-    record.subnet = subnet;
+    record.subnet = pseudonym_of_subnet(&recorder->key, client, subnet);
     record.os = os_of_user_agent(user_agent);
     record.country = place.country[0] ? place.country : NULL;
     record.asn = place.asn;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "output/output.h"
+#include "server/extra_chain.h"
 #include "server/pseudonym.h"
 #include "server/settings.h"
 #include "wire/trace.h"
@@ -12,13 +13,15 @@ struct recorder {
     struct record blank;
     struct hash_key key;
     bool everyone;
-    char *unassigned_labels_json; /* for clients that chose their own arm */
+    char *visitor_labels_json; /* says who assigned the arm, where no probe did */
+    const char *smallest_extra_chain;
     double sample_rate;
     char sample_rate_json[32];
 };
 
 /* Exits on an error. The recorder must not move afterwards. */
-void recorder_open(struct recorder *recorder, const struct server_settings *settings);
+void recorder_open(struct recorder *recorder, const struct server_settings *settings,
+                   const struct extra_chains *extra);
 
 /* Writes what is left. Returns false if any record was lost. */
 MUST_USE bool recorder_close(struct recorder *recorder);

@@ -1,4 +1,5 @@
-/* What the server answers: /bytes/N is a body of N bytes, and / is a line of text. */
+/* What the server answers: /bytes/N is a body of N bytes, /pixel an image, and / is a line of text.
+ */
 #pragma once
 
 #include "wire/http.h"

@@ -7,6 +7,7 @@
 
 struct server {
     const struct server_settings *settings;
+    struct extra_chains extra_chains;
     struct chains chains, quic_chains; /* the second is empty without --quic */
     struct s2n_config *s2n_config;     /* NULL without --stack s2n */
     struct recorder recorder;

@@ -8,7 +8,6 @@
 #include <string.h>
 
 static struct server_settings settings = {
-    .record = "marked",
     .stack = "openssl",
     .timeout_ns = 30 * NS_PER_S,
     .max_body_bytes = 16 << 20,
@@ -41,9 +40,13 @@ static const struct flag flags[] = {
      .least = 1, .most = 1024},
     {"record", "marked|all", "whom to record: probes with --marker, or everyone (default: marked)",
      .text = &settings.record},
+    {"extra-chain", "SIZES",
+     "record everyone, with a chain larger by one of these, such as 0,4kB,9kB",
+     .text = &settings.extra_chain},
     {"sample", "SHARE", "the share of connections to record (default: 1)",
      .number = &settings.sample_rate, .least = 1e-9, .most = 1},
-    {"hash-key", "FILE", "the secret for the client and subnet hashes (default: new at each start)",
+    {"hash-key", "FILE",
+     "the secret for the client and subnet hashes (default: kept in ~/.local/state)",
      .text = &settings.hash_key},
     {"geoip", "FILE", "a MaxMind-format database of countries or ASNs; may be repeated",
      .list = &settings.geoip},
@@ -51,8 +54,10 @@ static const struct flag flags[] = {
 };
 
 static const struct usage usage = {
-    .summary = "A TLS server to measure against. It accepts every group, and serves /bytes/N.\n"
-               "With --output, it also times each handshake and writes a record of it.",
+    .summary =
+        "A TLS server to measure against. It accepts every group, and serves /bytes/N.\n"
+        "With --output, it also times each handshake and writes a record of it.\n"
+        "It records a probe's marker only if an --experiment, which may be repeated, names it.",
     .example = "pqmeter-server --listen 127.0.0.1:4433 --cert certs/chain.pem --key certs/key.pem",
     .tables = {flags, identity_flags, output_flags},
 };
@@ -69,9 +74,11 @@ const struct server_settings *server_settings_parse(int argc, char **argv)
         die_usage("--quic " NEEDS_OPENSSL_3_5);
     if (strcmp(settings.stack, "s2n") == 0 &&
         (settings.quic || settings.groups || settings.client_ca || settings.portable_arms.count ||
-         settings.certs.count > 1))
-        die_usage(
-            "--stack s2n takes one chain, and no --quic, --groups, --client-ca or --portable");
+         settings.certs.count > 1 || settings.extra_chain))
+        die_usage("--stack s2n takes one chain, and no --quic, --groups, --client-ca, "
+                  "--extra-chain or --portable");
+    if (!settings.record)
+        settings.record = settings.extra_chain ? "all" : "marked";
     if (!settings.listen.count)
         text_list_add(&settings.listen, "127.0.0.1:4433");
     return &settings;

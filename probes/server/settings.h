@@ -5,7 +5,7 @@
 
 struct server_settings {
     struct text_list listen, certs, keys, portable_arms, geoip;
-    const char *groups, *client_ca, *record, *hash_key, *historical;
+    const char *groups, *client_ca, *record, *hash_key, *historical, *extra_chain;
     int64_t timeout_ns, max_body_bytes, threads;
     double sample_rate;
     bool quic;

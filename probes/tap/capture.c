@@ -20,9 +20,11 @@ bool capture_run(struct capture *capture, struct watcher *watcher)
 
 #include "program/clock.h"
 #include "program/stop.h"
+#include "tap/layers.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <netinet/in.h>
 #include <pcap/pcap.h>
 #include <poll.h>
 #include <signal.h>
@@ -62,23 +64,35 @@ static enum framing framing_of(pcap_t *pcap)
     case DLT_NULL:
     case DLT_LOOP:
         return FRAMING_LOOPBACK;
+    case DLT_PPP:
+    case DLT_PPP_SERIAL:
+        return FRAMING_PPP;
+    case DLT_PPP_ETHER:
+        return FRAMING_PPPOE;
+    case DLT_C_HDLC:
+        return FRAMING_CISCO_HDLC;
     case DLT_RAW:
     case DLT_IPV4:
     case DLT_IPV6:
         return FRAMING_RAW;
     default:
-        die_usage("the frames are of the type \"%s\"; capture Ethernet, Linux cooked or raw IP",
-                  pcap_datalink_val_to_description_or_dlt(type));
+        die_usage(
+            "the frames are of the type \"%s\"; capture Ethernet, Linux cooked, PPP or raw IP",
+            pcap_datalink_val_to_description_or_dlt(type));
     }
 }
 
 static void filter_ports(pcap_t *pcap, const struct tap_settings *settings)
 {
-    char text[MOST_PORTS * sizeof " or port 65535"];
-    size_t length = 0;
+    /* The ports inside a tunnel are beyond the kernel's filter, so all of a tunnel passes. */
+    char text[256 + MOST_PORTS * sizeof " or port 65535"];
+    size_t length = (size_t)snprintf(
+        text, sizeof text,
+        "udp dst port (%d or %d or %d or %d) or proto %d or proto %d or proto %d", VXLAN_PORT,
+        VXLAN_GPE_PORT, LINUX_VXLAN_PORT, GENEVE_PORT, IPPROTO_GRE, IPPROTO_IPIP, IPPROTO_IPV6);
     for (size_t i = 0; i < settings->port_count; i++)
-        length += (size_t)snprintf(text + length, sizeof text - length, "%sport %u",
-                                   i ? " or " : "", settings->ports[i]);
+        length += (size_t)snprintf(text + length, sizeof text - length, " or port %u",
+                                   settings->ports[i]);
     struct bpf_program program;
     if (pcap_compile(pcap, &program, text, true, PCAP_NETMASK_UNKNOWN) != 0 ||
         pcap_setfilter(pcap, &program) != 0)

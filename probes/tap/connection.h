@@ -14,7 +14,7 @@ enum stage { ENDED, HALF_OPEN, SHAKING_HANDS, STAGES };
 
 struct tcp_opening {
     uint32_t first_sequence[SENDERS]; /* that of each side's first byte of data */
-    bool knows_sequence[SENDERS];
+    bool knows_sequence[SENDERS], was_seen[SENDERS];
     uint8_t repeated_syn_acks;
     int64_t syn_ns, syn_ack_ns; /* of the latest of each; 0 if none was seen */
     int64_t server_half_ns;     /* from a SYN to the SYN-ACK; ABSENT if unknown */

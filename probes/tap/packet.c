@@ -1,29 +1,12 @@
 #include "tap/packet.h"
 
-#include <net/ethernet.h>
+#include "tap/layers.h"
+
 #include <netinet/in.h>
 #include <string.h>
 
-#define ETHERTYPE_PROVIDER_VLAN 0x88a8
-#define ETHERTYPE_OLD_PROVIDER_VLAN 0x9100
-
-/* The rest of a frame. The capture may have kept fewer bytes than the wire had. */
-struct rest {
-    const uint8_t *at;
-    size_t captured, wire;
-};
-
-/* Steps over a header and returns it, or NULL if the capture does not hold all of it. */
-static const uint8_t *take(struct rest *rest, size_t bytes)
-{
-    if (bytes > rest->captured)
-        return NULL;
-    const uint8_t *header = rest->at;
-    rest->at += bytes;
-    rest->captured -= bytes;
-    rest->wire -= bytes;
-    return header;
-}
+/* A mirror of an overlay network has two tunnels, one inside the other. */
+#define MOST_TUNNELS 4
 
 /* Leaves out the frame's padding. A length of 0 marks a segment that the network card will cut. */
 static void limit(struct rest *rest, size_t bytes)
@@ -33,36 +16,6 @@ static void limit(struct rest *rest, size_t bytes)
     rest->wire = bytes;
     if (rest->captured > bytes)
         rest->captured = bytes;
-}
-
-static bool skip_typed_header(struct rest *rest, size_t bytes, size_t type_at)
-{
-    const uint8_t *header = take(rest, bytes);
-    while (header) {
-        uint32_t type = big_endian(header + type_at, 2);
-        if (type != ETHERTYPE_VLAN && type != ETHERTYPE_PROVIDER_VLAN &&
-            type != ETHERTYPE_OLD_PROVIDER_VLAN)
-            return type == ETHERTYPE_IP || type == ETHERTYPE_IPV6;
-        header = take(rest, 4);
-        type_at = 2;
-    }
-    return false;
-}
-
-static bool skip_framing(struct rest *rest, enum framing framing)
-{
-    switch (framing) {
-    case FRAMING_ETHERNET:
-        return skip_typed_header(rest, 14, 12);
-    case FRAMING_COOKED:
-        return skip_typed_header(rest, 16, 14);
-    case FRAMING_COOKED_2:
-        return skip_typed_header(rest, 20, 0);
-    case FRAMING_LOOPBACK:
-        return take(rest, 4);
-    default:
-        return true;
-    }
 }
 
 /* RFC 791, section 3.1. */
@@ -130,17 +83,40 @@ static bool decode_udp(struct rest *rest)
     return header;
 }
 
+static bool decode_ip(struct rest *rest, struct packet *packet)
+{
+    *packet = (struct packet){.unix_ns = packet->unix_ns,
+                              .ip_version = rest->captured ? rest->at[0] >> 4 : 0};
+    return packet->ip_version == 4 ? decode_ipv4(rest, packet)
+                                   : packet->ip_version == 6 && decode_ipv6(rest, packet);
+}
+
+/* Leaves `rest` alone unless it is a tunnel's. A client's own port may have a tunnel's number. */
+static bool enter_tunnel(struct rest *rest, uint8_t protocol)
+{
+    struct rest inner = *rest;
+    const uint8_t *udp = protocol == IPPROTO_UDP ? take(&inner, 8) : NULL;
+    bool entered = udp ? skip_udp_tunnel(&inner, (uint16_t)big_endian(udp + 2, 2))
+                       : skip_ip_tunnel(&inner, protocol);
+    if (entered)
+        *rest = inner;
+    return entered;
+}
+
 bool packet_decode(const struct frame *frame, struct packet *packet)
 {
     struct rest rest = {frame->bytes, frame->captured_bytes, frame->wire_bytes};
     if (rest.wire < rest.captured)
         rest.wire = rest.captured;
-    if (!skip_framing(&rest, frame->framing) || rest.captured == 0)
+    packet->unix_ns = frame->unix_ns;
+    if (!skip_framing(&rest, frame->framing))
         return false;
-    *packet = (struct packet){.unix_ns = frame->unix_ns, .ip_version = rest.at[0] >> 4};
-    if (!(packet->ip_version == 4 ? decode_ipv4(&rest, packet)
-                                  : packet->ip_version == 6 && decode_ipv6(&rest, packet)))
-        return false;
+    int tunnels = 0;
+    do {
+        if (tunnels++ > MOST_TUNNELS || !decode_ip(&rest, packet))
+            return false;
+    } while (packet->protocol != IPPROTO_TCP && enter_tunnel(&rest, packet->protocol));
+
     const uint8_t *ports = rest.at;
     if (!(packet->protocol == IPPROTO_TCP ? decode_tcp(&rest, packet)
                                           : packet->protocol == IPPROTO_UDP && decode_udp(&rest)))

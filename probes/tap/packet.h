@@ -7,7 +7,16 @@
 #include <stdint.h>
 
 /* What comes before the IP header. */
-enum framing { FRAMING_ETHERNET, FRAMING_COOKED, FRAMING_COOKED_2, FRAMING_LOOPBACK, FRAMING_RAW };
+enum framing {
+    FRAMING_ETHERNET,
+    FRAMING_COOKED,
+    FRAMING_COOKED_2,
+    FRAMING_LOOPBACK,
+    FRAMING_PPP,
+    FRAMING_PPPOE,
+    FRAMING_CISCO_HDLC,
+    FRAMING_RAW
+};
 
 enum { TCP_FIN = 0x01, TCP_SYN = 0x02, TCP_RST = 0x04, TCP_ACK = 0x10 };
 

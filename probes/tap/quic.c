@@ -22,16 +22,18 @@
 struct quic_flow {
     struct handshake handshake;
     struct initial_keys keys[SENDERS];
+    uint64_t next_numbers[SENDERS]; /* of Initial packets */
     struct stream streams[SENDERS];
     int64_t bytes[SENDERS];
     enum sender sender; /* of the datagram being read */
     int64_t now_ns;
 
-    bool knows_server_id, was_retried, is_cut;
+    bool knows_server_id, was_retried, is_cut, client_repeated;
     int64_t client_spoke_ns, server_spoke_ns, server_wait_ns;
     bool has_handshake_packet;
     int64_t finished_ns;
     bool finished_is_sure, client_has_keys, server_went_on;
+    bool server_seems_done; /* its last packet is 1-RTT, after a Handshake packet of the client's */
 };
 
 static uint8_t plain[QUIC_MOST_PACKET_BYTES];
@@ -67,7 +69,7 @@ bool quic_begin(struct connection *connection, const struct quic_packet *first)
     struct initial_keys keys;
     struct quic_frames frames;
     initial_keys_derive(&keys, first->version, &first->destination, CLIENT);
-    if (!initial_open(&keys, first, plain, &frames))
+    if (!initial_open(&keys, first, &(uint64_t){0}, plain, &frames))
         return false;
     struct quic_flow *flow = counted_allocate(sizeof *flow);
     handshake_init(&flow->handshake);
@@ -103,7 +105,7 @@ static void on_initial(struct connection *connection, const struct quic_packet *
     struct quic_frames frames;
     if (keys->version != packet->version)
         initial_keys_derive(keys, packet->version, &connection->ids.keys, flow->sender);
-    if (!initial_open(keys, packet, plain, &frames))
+    if (!initial_open(keys, packet, &flow->next_numbers[flow->sender], plain, &frames))
         return;
     if (flow->sender == SERVER && !flow->knows_server_id) {
         connection->ids.server = packet->source;
@@ -121,6 +123,7 @@ static void on_initial(struct connection *connection, const struct quic_packet *
             flow->server_spoke_ns = flow->now_ns;
             flow->server_wait_ns = flow->now_ns - flow->client_spoke_ns;
         }
+        flow->client_repeated |= flow->sender == CLIENT && frame.offset < stream->next;
         stream_add(stream, frame.offset, frame.bytes, frame.count, deliver, flow);
     }
 }
@@ -168,8 +171,10 @@ static void on_short_packet(struct quic_flow *flow, bool is_alone)
 {
     if (flow->sender == CLIENT)
         flow->client_has_keys = true;
-    else if (is_alone && flow->finished_is_sure)
-        flow->server_went_on = true;
+    if (flow->sender == CLIENT || !is_alone)
+        return;
+    flow->server_went_on |= flow->finished_is_sure;
+    flow->server_seems_done = flow->has_handshake_packet;
 }
 
 /* Returns false for a Version Negotiation, after which the client starts again. */
@@ -184,6 +189,7 @@ static bool read_packets(struct connection *connection, const uint8_t *bytes, si
             return flow->sender == CLIENT || flow->knows_server_id;
         if (flow->sender == CLIENT && packet.type != QUIC_EARLY_DATA)
             time_round_trip(connection, &packet);
+        flow->server_seems_done &= flow->sender == CLIENT;
         has_initial |= packet.type == QUIC_INITIAL;
         if (packet.type == QUIC_INITIAL)
             on_initial(connection, &packet);
@@ -226,7 +232,10 @@ enum ending quic_follow(struct connection *connection, enum sender sender,
         return IGNORED;
     if (handshake_has_failed(&flow->handshake)) {
         count_all_bytes(flow);
-        return CONCLUDED;
+        /* A client with keys that closes has finished, in a packet that the capture lacks. */
+        bool lacks_packets =
+            flow->client_has_keys || (flow->has_handshake_packet && !has_hellos(flow));
+        return lacks_packets && !flow->handshake.record.alert ? MISSED : CONCLUDED;
     }
     if (has_hellos(flow) && flow->finished_ns && flow->client_has_keys)
         return handshake_succeed(&flow->handshake, flow->finished_ns);
@@ -239,7 +248,10 @@ enum ending quic_give_up(struct connection *connection)
     /* The server's HANDSHAKE_DONE is the other sign of success. */
     if (has_hellos(flow) && flow->server_went_on)
         return handshake_succeed(&flow->handshake, flow->finished_ns);
-    if (flow->is_cut || flow->client_has_keys ||
+    /* Only a client that says its hello again shows that no answer reached it either. */
+    bool lacks_server = !flow->bytes[SERVER] && !flow->client_repeated;
+    if (flow->is_cut || flow->client_has_keys || lacks_server ||
+        (flow->server_seems_done && !flow->finished_is_sure) ||
         (!has_hellos(flow) && (flow->has_handshake_packet || flow->handshake.has_server_hello)))
         return MISSED;
     count_all_bytes(flow);

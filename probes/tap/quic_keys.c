@@ -78,8 +78,18 @@ void initial_keys_derive(struct initial_keys *keys, uint32_t version,
     keys->version = version;
 }
 
+/* RFC 9000, appendix A.3: of the numbers that end in these bytes, the nearest to the expected. */
+static uint64_t expand_number(uint64_t expected, uint64_t truncated, size_t bytes)
+{
+    uint64_t window = UINT64_C(1) << 8 * bytes, number = (expected & ~(window - 1)) | truncated;
+    if (number + window / 2 <= expected)
+        return number + window;
+    return number > expected + window / 2 && number >= window ? number - window : number;
+}
+
 bool initial_open(const struct initial_keys *keys, const struct quic_packet *packet,
-                  uint8_t plain[QUIC_MOST_PACKET_BYTES], struct quic_frames *frames)
+                  uint64_t *next_number, uint8_t plain[QUIC_MOST_PACKET_BYTES],
+                  struct quic_frames *frames)
 {
     size_t at = packet->header_bytes, total = packet->total_bytes;
     if (total < at + MOST_NUMBER_BYTES + SAMPLE_BYTES || total > QUIC_MOST_PACKET_BYTES)
@@ -90,21 +100,27 @@ bool initial_open(const struct initial_keys *keys, const struct quic_packet *pac
             EVP_EncryptUpdate(masker, mask, &count, packet->bytes + at + MOST_NUMBER_BYTES,
                               SAMPLE_BYTES));
 
-    /* Section 5.4.1. A handshake has too few packets for their numbers to be truncated. */
+    /* Section 5.4.1. */
     memcpy(plain, packet->bytes, total);
     memcpy(nonce, keys->iv, sizeof nonce);
     plain[0] ^= mask[0] & 0x0f;
     size_t number_bytes = (size_t)(plain[0] & 3) + 1;
-    for (size_t i = 0; i < number_bytes; i++, at++) {
-        plain[at] ^= mask[1 + i];
-        nonce[sizeof nonce - number_bytes + i] ^= plain[at];
-    }
+    for (size_t i = 0; i < number_bytes; i++)
+        plain[at + i] ^= mask[1 + i];
+    uint64_t number =
+        expand_number(*next_number, big_endian(plain + at, number_bytes), number_bytes);
+    at += number_bytes;
+    for (size_t i = 0; i < sizeof number; i++)
+        nonce[sizeof nonce - 1 - i] ^= (uint8_t)(number >> 8 * i);
 
     *frames = (struct quic_frames){.at = plain + at, .left = total - at - TAG_BYTES};
-    return EVP_DecryptInit_ex2(opener, NULL, keys->key, nonce, NULL) &&
-           EVP_DecryptUpdate(opener, NULL, &count, plain, (int)at) &&
-           EVP_DecryptUpdate(opener, plain + at, &count, plain + at, (int)frames->left) &&
-           EVP_CIPHER_CTX_ctrl(opener, EVP_CTRL_AEAD_SET_TAG, TAG_BYTES,
-                               plain + total - TAG_BYTES) &&
-           EVP_DecryptFinal_ex(opener, mask, &count) == 1;
+    bool is_authentic =
+        EVP_DecryptInit_ex2(opener, NULL, keys->key, nonce, NULL) &&
+        EVP_DecryptUpdate(opener, NULL, &count, plain, (int)at) &&
+        EVP_DecryptUpdate(opener, plain + at, &count, plain + at, (int)frames->left) &&
+        EVP_CIPHER_CTX_ctrl(opener, EVP_CTRL_AEAD_SET_TAG, TAG_BYTES, plain + total - TAG_BYTES) &&
+        EVP_DecryptFinal_ex(opener, mask, &count) == 1;
+    if (is_authentic && number >= *next_number)
+        *next_number = number + 1;
+    return is_authentic;
 }

@@ -16,6 +16,7 @@ void initial_keys_derive(struct initial_keys *keys, uint32_t version,
                          const struct connection_id *id, enum sender sender);
 
 /* Decrypts a packet into `plain`, and points `frames` there. Returns false if it is not authentic
- * under these keys. */
+ * under these keys. `next_number` is the packet number that is expected, and moves on. */
 MUST_USE bool initial_open(const struct initial_keys *keys, const struct quic_packet *packet,
-                           uint8_t plain[QUIC_MOST_PACKET_BYTES], struct quic_frames *frames);
+                           uint64_t *next_number, uint8_t plain[QUIC_MOST_PACKET_BYTES],
+                           struct quic_frames *frames);

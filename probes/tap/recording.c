@@ -1,21 +1,21 @@
 #include "tap/recording.h"
 
-#include "crypto/groups.h"
-#include "crypto/random.h"
-#include "crypto/signatures.h"
 #include "program/clock.h"
 #include "record/json.h"
+#include "record/uuid.h"
 #include "server/geoip.h"
+#include "wire/code_names.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
-
-#define CODE_BYTES sizeof "0xffff"
 
 /* What a record borrows while it is written. */
 struct texts {
-    char offered[CODE_BYTES], negotiated[CODE_BYTES], scheme[CODE_BYTES], alert[64];
+    char id[UUID_TEXT_BYTES], tag[32], alert[64];
+    char offered[CODE_TEXT_BYTES], negotiated[CODE_TEXT_BYTES];
+    char scheme[CODE_TEXT_BYTES], offered_scheme[CODE_TEXT_BYTES];
     char target[HOST_BYTES], address[INET6_ADDRSTRLEN];
     char client[PSEUDONYM_TEXT_BYTES], subnet[PSEUDONYM_TEXT_BYTES];
     struct place place;
@@ -38,13 +38,16 @@ void recording_open(struct recording *recording, const struct tap_settings *sett
     SSL_CTX *context = SSL_CTX_new(TLS_server_method());
     recording->cipher_names = context ? SSL_new(context) : NULL;
     SSL_CTX_free(context);
-    if (!recording->cipher_names)
+    recording->sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+    if (!recording->cipher_names || !recording->sha256)
         die("cannot start OpenSSL");
 }
 
 void recording_close(struct recording *recording)
 {
     SSL_free(recording->cipher_names);
+    EVP_MD_free(recording->sha256);
+    hash_key_free(&recording->key);
     if (recording->own_addresses)
         freeifaddrs(recording->own_addresses);
 }
@@ -78,7 +81,8 @@ static bool is_own(const struct recording *recording, union address address)
     return false;
 }
 
-static bool is_wanted(const struct recording *recording, const struct connection *connection)
+static bool is_wanted(const struct recording *recording, const struct connection *connection,
+                      const struct marker *marker)
 {
     const struct tap_settings *settings = recording->settings;
     const struct handshake *handshake = connection->handshake;
@@ -86,28 +90,11 @@ static bool is_wanted(const struct recording *recording, const struct connection
         !(handshake->has_hello && hello_offers(&handshake->hello, settings->offering)))
         return false;
     /* Without a ClientHello it may have been a probe whose hello was lost, so it is kept. */
-    if (strcmp(settings->record, "all") != 0 && handshake->has_hello &&
-        !handshake->hello.has_marker)
+    if (strcmp(settings->record, "all") != 0 && handshake->has_hello && !marker)
         return false;
     /* This machine's connections to others, such as a proxy's to its backends, are no users'. */
-    if (is_own(recording, address_of(connection, CLIENT)) &&
-        !is_own(recording, address_of(connection, SERVER)))
-        return false;
-    return random_fraction() < settings->sample_rate;
-}
-
-static const char *name_or_code(const char *name, int64_t code, char text[CODE_BYTES])
-{
-    if (name || code == ABSENT)
-        return name;
-    snprintf(text, CODE_BYTES, "0x%04x", (uint16_t)code);
-    return text;
-}
-
-static const char *name_of_group(int64_t id, char text[CODE_BYTES])
-{
-    const struct group *group = id == ABSENT ? NULL : group_by_id((uint16_t)id);
-    return name_or_code(group ? group->name : NULL, id, text);
+    return !is_own(recording, address_of(connection, CLIENT)) ||
+           is_own(recording, address_of(connection, SERVER));
 }
 
 static const char *in_lower_case(const char *text, char *copy, size_t room)
@@ -124,12 +111,13 @@ static void name_algorithms(const struct recording *recording, const struct hand
     static const char *const versions[] = {"SSLv3", "TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"};
     if (handshake->version >= SSL3_VERSION && handshake->version <= TLS1_3_VERSION)
         record->tls_version = versions[handshake->version - SSL3_VERSION];
-    if (handshake->has_hello)
-        record->offered_group = name_of_group(handshake->hello.first_share, texts->offered);
-    record->negotiated_group = name_of_group(record->group_id, texts->negotiated);
-    if (handshake->scheme != ABSENT)
-        record->signature = name_or_code(scheme_name((uint16_t)handshake->scheme),
-                                         handshake->scheme, texts->scheme);
+    if (handshake->has_hello) {
+        record->offered_group = group_text(handshake->hello.first_share, texts->offered);
+        record->offered_signature =
+            scheme_text(hello_offered_scheme(&handshake->hello), texts->offered_scheme);
+    }
+    record->negotiated_group = group_text(record->group_id, texts->negotiated);
+    record->signature = scheme_text(handshake->scheme, texts->scheme);
     if (record->alert)
         record->alert = in_lower_case(record->alert, texts->alert, sizeof texts->alert);
     if (record->outcome != OUTCOME_OK) {
@@ -161,15 +149,11 @@ static void name_client(const struct recording *recording, const struct connecti
                         const struct marker *marker, struct record *record, struct texts *texts)
 {
     union address address = address_of(connection, CLIENT);
-    if (marker)
-        pseudonym_of_probe(&recording->key, marker->wire.client, MARKER_CLIENT_BYTES,
-                           texts->client);
-    else
-        pseudonym_of_visitor(&recording->key, &address, "", texts->client);
-    pseudonym_of_subnet(&recording->key, &address, texts->subnet);
+    record->client = marker ? pseudonym_of_probe(&recording->key, marker->wire.client,
+                                                 MARKER_CLIENT_BYTES, texts->client)
+                            : pseudonym_of_visitor(&recording->key, &address, "", texts->client);
+    record->subnet = pseudonym_of_subnet(&recording->key, &address, texts->subnet);
     texts->place = geoip_find(&address);
-    record->client = texts->client;
-    record->subnet = texts->subnet;
     record->device = marker && marker->device[0] ? marker->device : NULL;
     record->country = texts->place.country[0] ? texts->place.country : NULL;
     record->asn = texts->place.asn;
@@ -206,28 +190,51 @@ static void add_label(struct json *labels, const char *name, const char *value)
     json_raw(labels, ",");
 }
 
-/* With the time, this tells a connection from every other, and it holds no address. */
-static void add_tag(struct json *labels, const struct connection *connection)
+static uint64_t word_at(const uint8_t *bytes)
 {
-    char tag[32];
+    return (uint64_t)big_endian(bytes, 4) << 32 | big_endian(bytes + 4, 4);
+}
+
+/* The id and the draw for --sample follow from the connection's own packets, so that a capture
+ * gives the same records each time that it is read. Stores hold ids that were made this way.
+ * Returns whether the connection is in the sample. */
+static bool identify(const struct recording *recording, const struct connection *connection,
+                     struct texts *texts)
+{
     uint32_t number = connection->protocol == IPPROTO_TCP
                           ? connection->opening.first_sequence[CLIENT]
                           : big_endian(connection->ids.first.bytes, 4);
-    snprintf(tag, sizeof tag, "%04x%08" PRIx32, connection->sockets[CLIENT].port, number);
-    add_label(labels, "tag", tag);
+    int64_t start_us = connection->first_seen_ns / NS_PER_US;
+    char text[64];
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    snprintf(texts->tag, sizeof texts->tag, "%04x%08" PRIx32, connection->sockets[CLIENT].port,
+             number);
+    int bytes = snprintf(text, sizeof text, "%s %" PRId64, texts->tag, start_us);
+    if (!EVP_Digest(text, (size_t)bytes, digest, NULL, recording->sha256, NULL))
+        return false;
+    uuid_v7_from(start_us, word_at(digest) >> 2, word_at(digest + 8) >> 2, texts->id);
+    return big_endian(digest + 16, 4) * 0x1p-32 < recording->settings->sample_rate;
+}
+
+static const struct marker *marker_of(const struct tap_settings *settings,
+                                      const struct handshake *handshake)
+{
+    const struct marker *marker = &handshake->hello.marker;
+    bool has_one = handshake->has_hello && handshake->hello.has_marker;
+    return has_one && (settings->any_marker || marker_is_welcome(marker)) ? marker : NULL;
 }
 
 void recording_write(void *context, const struct connection *connection)
 {
     static struct texts texts;
     struct recording *recording = context;
-    if (!is_wanted(recording, connection))
-        return;
     const struct handshake *handshake = connection->handshake;
+    const struct marker *marker = marker_of(recording->settings, handshake);
+    if (!is_wanted(recording, connection, marker) || !identify(recording, connection, &texts))
+        return;
     const struct record *identity = &recording->identity;
-    const struct marker *marker =
-        handshake->has_hello && handshake->hello.has_marker ? &handshake->hello.marker : NULL;
     struct record record = handshake->record;
+    record.id = texts.id;
     record.experiment = identity->experiment;
     record.run = identity->run;
     record.side = identity->side;
@@ -250,7 +257,7 @@ void recording_write(void *context, const struct connection *connection)
     if (connection->protocol == IPPROTO_UDP && record.rtt_ns != ABSENT)
         add_label(&labels, "rtt", "smoothed");
     if (recording->settings->tags)
-        add_tag(&labels, connection);
+        add_label(&labels, "tag", texts.tag);
     labels.at -= labels.at > texts.labels + 1; /* the last comma */
     json_append(&labels, "}", sizeof "}");
     record.labels_json = texts.labels;

@@ -16,6 +16,7 @@ struct recording {
     char sample_rate_json[32];
     struct ifaddrs *own_addresses; /* NULL for a file */
     SSL *cipher_names;
+    EVP_MD *sha256;
     int64_t written;
 };
 

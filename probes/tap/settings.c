@@ -40,10 +40,12 @@ static const struct flag flags[] = {
      .text = &settings.record},
     {"sample", "SHARE", "the share of all connections to record (default: 1)",
      .number = &settings.sample_rate, .least = 1e-9, .most = 1},
-    {"hash-key", "FILE", "the secret behind client and subnet (default: new at each start)",
+    {"hash-key", "FILE", "the secret behind client and subnet (default: kept in ~/.local/state)",
      .text = &settings.hash_key},
     {"geoip", "FILE", "an .mmdb database of countries or ASNs; may be repeated",
      .list = &settings.geoip},
+    {"any-marker", NULL, "in a file, also take the markers of experiments that no flag names",
+     .on = &settings.any_marker},
     {"tags", NULL, "label each record with a tag that is the same at every reading",
      .on = &settings.tags},
     {0},
@@ -94,6 +96,8 @@ const struct tap_settings *tap_settings_parse(int argc, char **argv)
     if (!settings.arm != !offering)
         die_usage("--arm NAME and --offering GROUP go together, as in: --arm hybrid --offering "
                   "X25519MLKEM768");
+    if (settings.any_marker && settings.interface)
+        die_usage("--any-marker goes with --read; on an interface, name each --experiment");
     require_record_text("--arm", settings.arm);
     require_record_text("--baseline", settings.baseline);
     read_ports();

@@ -15,7 +15,7 @@ struct tap_settings {
     int offering; /* the code point of --offering, or ABSENT */
     struct text_list geoip;
     double sample_rate;
-    bool tags;
+    bool tags, any_marker;
 };
 
 /* Exits for --help, --version and a wrong call. */

@@ -30,7 +30,7 @@ if(PQMETER_CHECKS)
   add_test(NAME tap_seeds COMMAND Python3::Interpreter "${CMAKE_CURRENT_LIST_DIR}/seeds.py" corpus
     "${CMAKE_CURRENT_LIST_DIR}/samples")
   set_tests_properties(tap_seeds PROPERTIES FIXTURES_SETUP tap_corpus)
-  foreach(name frames quic)
+  foreach(name frames quic tunnels)
     add_executable(fuzz_${name} "${CMAKE_CURRENT_LIST_DIR}/fuzz_${name}.c")
     target_link_libraries(fuzz_${name} PRIVATE tap)
     target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -5,6 +5,8 @@
 #include "tap/stream.h"
 #include "tap/tls_records.h"
 
+#include <openssl/tls1.h>
+
 /* A bridge, a bond or a mirror port shows one packet twice. TCP never repeats one this soon. */
 #define SAME_PACKET_NS NS_PER_MS
 #define REMEMBERED_SEGMENTS 16
@@ -138,14 +140,35 @@ static bool lacks_bytes(const struct direction *direction)
            direction->acknowledged > direction->stream.next + (direction->fin_offset != ABSENT);
 }
 
-static enum ending conclude(struct tcp_flow *flow)
+/* Whether the capture holds enough for what looks like a failure to be one. */
+static bool shows_failure(const struct connection *connection)
 {
+    const struct tcp_flow *flow = flow_of(connection);
+    const struct handshake *handshake = &flow->handshake;
+    const struct direction *client = &flow->directions[CLIENT];
+    /* An alert in the clear speaks for itself. */
+    if (handshake->has_hello && handshake->record.alert)
+        return true;
+    /* The rest of a TLS 1.3 server's flight says nothing, so it need not be whole. */
+    bool needs_server = handshake->version != TLS1_3_VERSION || !handshake->has_server_hello ||
+                        flow->records.finished_ns;
+    /* What the client sent after the ServerHello, and the tap did not see, may be its Finished. */
+    bool has_hole = handshake->has_server_hello && (client->sent_end > client->stream.next ||
+                                                    client->fin_offset > client->stream.next);
+    return connection->opening.was_seen[CLIENT] && connection->opening.was_seen[SERVER] &&
+           !has_hole && !lacks_bytes(client) &&
+           !(needs_server && lacks_bytes(&flow->directions[SERVER]));
+}
+
+static enum ending conclude(struct connection *connection)
+{
+    struct tcp_flow *flow = flow_of(connection);
     struct record *record = &flow->handshake.record;
     if (flow->records.is_proxied)
         return PROXIED;
     if (!handshake_has_failed(&flow->handshake))
         return handshake_succeed(&flow->handshake, flow->records.finished_ns);
-    if (!flow->handshake.has_hello && lacks_bytes(&flow->directions[CLIENT]))
+    if (!shows_failure(connection))
         return MISSED;
     record->handshake_bytes_received = flow->directions[CLIENT].sent_end;
     record->handshake_bytes_sent = flow->directions[SERVER].sent_end;
@@ -156,11 +179,8 @@ enum ending tcp_give_up(struct connection *connection)
 {
     struct tcp_flow *flow = flow_of(connection);
     if (tls_records_have_finished(&flow->records, &flow->handshake))
-        return conclude(flow);
-    /* The rest of a TLS 1.3 server's flight says nothing, so it need not be whole. */
-    bool needs_server = !flow->handshake.has_server_hello || flow->records.finished_ns;
-    if (lacks_bytes(&flow->directions[CLIENT]) ||
-        (needs_server && lacks_bytes(&flow->directions[SERVER])))
+        return conclude(connection);
+    if (!shows_failure(connection))
         return MISSED;
     flow->handshake.record.handshake_bytes_received = flow->directions[CLIENT].sent_end;
     flow->handshake.record.handshake_bytes_sent = flow->directions[SERVER].sent_end;
@@ -202,7 +222,7 @@ static enum ending read_segment(struct connection *connection, enum sender sende
 
     if (handshake_has_failed(&flow->handshake) ||
         tls_records_are_settled(&flow->records, &flow->handshake))
-        return conclude(flow);
+        return conclude(connection);
     /* A client may close after its Finished, and a server after it has answered early data. The
      * other side's next record then settles it. */
     bool may_close = sender == CLIENT ? flow->records.finished_ns != 0
@@ -218,6 +238,7 @@ enum ending tcp_follow(struct connection *connection, enum sender sender,
 {
     struct tcp_opening *opening = &connection->opening;
     bool is_syn = packet->flags & TCP_SYN;
+    opening->was_seen[sender] = true;
     if (is_syn)
         on_syn(opening, sender, packet);
     else if (sender == CLIENT)

@@ -1,5 +1,7 @@
 #include "wire/hello.h"
 
+#include "crypto/signatures.h"
+
 #include <openssl/tls1.h>
 #include <string.h>
 
@@ -126,6 +128,18 @@ bool hello_offers(const struct client_hello *hello, int group)
         if (hello->groups[i] == group)
             return true;
     return hello->first_share == group;
+}
+
+int hello_offered_scheme(const struct client_hello *hello)
+{
+    int first = ABSENT;
+    for (size_t i = 0; i < hello->scheme_count; i++) {
+        if (scheme_is_post_quantum(hello->schemes[i]))
+            return hello->schemes[i];
+        if (first == ABSENT && !is_grease(hello->schemes[i]))
+            first = hello->schemes[i];
+    }
+    return first;
 }
 
 bool parse_server_hello(const uint8_t *message, size_t bytes, struct server_hello *hello)

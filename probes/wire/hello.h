@@ -42,3 +42,6 @@ int parse_chain_length(const uint8_t *message, size_t bytes, bool tls13);
 int parse_verify_scheme(const uint8_t *message, size_t bytes);
 
 bool hello_offers(const struct client_hello *hello, int group);
+
+/* The first post-quantum signature scheme that it offers, or else its first, or ABSENT. */
+int hello_offered_scheme(const struct client_hello *hello);

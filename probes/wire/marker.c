@@ -4,6 +4,7 @@
 #include "record/json.h"
 
 #include <openssl/evp.h>
+#include <stdatomic.h>
 
 #define MARKER_VERSION 1
 
@@ -40,4 +41,15 @@ bool marker_parse(const uint8_t *bytes, size_t count, struct marker *marker)
     memcpy(marker->device, marker->wire.device, sizeof marker->wire.device);
     return marker->wire.version == MARKER_VERSION && is_experiment_name(marker->experiment) &&
            marker->arm[0] && is_plain_text(marker->arm) && is_plain_text(marker->device);
+}
+
+bool marker_is_welcome(const struct marker *marker)
+{
+    static atomic_bool has_warned;
+    bool is_welcome = is_named_experiment(marker->experiment);
+    if (!is_welcome && !atomic_exchange(&has_warned, true))
+        warn("ignoring the marker of a probe in the experiment \"%s\"; to record such probes, add "
+             "--experiment %s",
+             marker->experiment, marker->experiment);
+    return is_welcome;
 }

@@ -44,3 +44,7 @@ struct wire_marker marker_for(const struct record *record);
 
 /* Returns false for anything that this version would not have sent. */
 MUST_USE bool marker_parse(const uint8_t *bytes, size_t count, struct marker *marker);
+
+/* Anyone can send a marker, so it counts only if the operator has named its experiment. Warns of
+ * the first that does not. */
+bool marker_is_welcome(const struct marker *marker);

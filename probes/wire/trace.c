@@ -1,9 +1,8 @@
 #include "wire/trace.h"
 
-#include "crypto/groups.h"
-#include "crypto/signatures.h"
 #include "program/clock.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define QUIC_HANDSHAKE_DONE 0x1e /* RFC 9000, section 19.20 */
@@ -11,20 +10,6 @@
 static void add(int64_t *total, size_t bytes)
 {
     *total = (*total == ABSENT ? 0 : *total) + (int64_t)bytes;
-}
-
-static const char *name_or_code(const char *name, int code, char text[CODE_TEXT_BYTES])
-{
-    if (name || code == ABSENT)
-        return name;
-    snprintf(text, CODE_TEXT_BYTES, "0x%04x", (uint16_t)code);
-    return text;
-}
-
-static const char *group_text(int id, char text[CODE_TEXT_BYTES])
-{
-    const struct group *group = id == ABSENT ? NULL : group_by_id((uint16_t)id);
-    return name_or_code(group ? group->name : NULL, id, text);
 }
 
 static void note_group(struct trace *trace, int id)
@@ -35,7 +20,7 @@ static void note_group(struct trace *trace, int id)
 
 static void note_scheme(struct trace *trace, int id)
 {
-    trace->record->signature = name_or_code(scheme_name((uint16_t)id), id, trace->scheme_text);
+    trace->record->signature = scheme_text(id, trace->scheme_text);
 }
 
 static void on_server_hello(struct trace *trace, const uint8_t *message, size_t bytes)
@@ -64,6 +49,8 @@ static void on_server_message(struct trace *trace, const uint8_t *message, size_
     case SSL3_MT_CERTIFICATE:
         record->certificate_bytes = (int64_t)bytes;
         record->chain_length = parse_chain_length(message, bytes, trace->tls13);
+        if (trace->keeps_chain && !trace->chain && (trace->chain = malloc(bytes)))
+            memcpy(trace->chain, message, trace->chain_bytes = bytes);
         break;
     case SSL3_MT_CERTIFICATE_VERIFY:
         record->certificate_verify_bytes = (int64_t)bytes;
@@ -85,12 +72,30 @@ static void on_server_message(struct trace *trace, const uint8_t *message, size_
 
 static void on_client_hello(struct trace *trace, bool sent, const uint8_t *message, size_t bytes)
 {
-    add(&trace->record->client_hello_bytes, bytes);
-    if (sent || trace->has_hello)
+    struct record *record = trace->record;
+    add(&record->client_hello_bytes, bytes);
+    if (trace->has_hello)
         return;
     trace->has_hello = parse_client_hello(message, bytes, &trace->hello);
-    if (trace->has_hello)
-        trace->record->offered_group = group_text(trace->hello.first_share, trace->offered_text);
+    if (!trace->has_hello)
+        return;
+    record->offered_signature =
+        scheme_text(hello_offered_scheme(&trace->hello), trace->offered_scheme_text);
+    if (!sent)
+        record->offered_group = group_text(trace->hello.first_share, trace->offered_text);
+}
+
+static void on_client_message(struct trace *trace, bool sent, const uint8_t *message, size_t bytes)
+{
+    struct record *record = trace->record;
+    if (message[0] == SSL3_MT_CLIENT_HELLO)
+        on_client_hello(trace, sent, message, bytes);
+    else if (message[0] == SSL3_MT_CERTIFICATE &&
+             parse_chain_length(message, bytes, trace->tls13) > 0)
+        record->client_certificate_bytes = (int64_t)bytes;
+    else if (message[0] == SSL3_MT_CERTIFICATE_VERIFY)
+        record->client_signature =
+            scheme_text(parse_verify_scheme(message, bytes), trace->client_scheme_text);
 }
 
 /* Counting records, not reads, leaves out a session ticket that arrives with the last flight. */
@@ -103,16 +108,31 @@ static void on_record_header(struct trace *trace, bool sent, const uint8_t *head
         SSL3_RT_HEADER_LENGTH + (size_t)(header[3] << 8 | header[4]));
 }
 
+void trace_note_acceptance(struct trace *trace)
+{
+    if (!trace->accepted_ns)
+        trace->accepted_ns = monotonic_ns();
+}
+
+bool trace_needs_acceptance(const struct trace *trace)
+{
+    return trace->tls13 && trace->certificate_requested;
+}
+
 void trace_message(struct trace *trace, bool sent, int type, const uint8_t *message, size_t bytes)
 {
 #ifdef SSL3_RT_QUIC_FRAME_FULL
-    if (type == SSL3_RT_QUIC_FRAME_FULL && !sent && bytes && message[0] == QUIC_HANDSHAKE_DONE)
+    if (type == SSL3_RT_QUIC_FRAME_FULL && !sent && bytes && message[0] == QUIC_HANDSHAKE_DONE) {
         trace->quic_confirmed = true;
+        trace_note_acceptance(trace);
+    }
 #endif
     if (type == SSL3_RT_ALERT && bytes == 2 && message[1] != SSL_AD_CLOSE_NOTIFY)
         *(sent ? &trace->alert_sent : &trace->alert_received) = message[1];
-    if (type == SSL3_RT_HANDSHAKE && !sent && bytes && message[0] == SSL3_MT_NEWSESSION_TICKET)
+    if (type == SSL3_RT_HANDSHAKE && !sent && bytes && message[0] == SSL3_MT_NEWSESSION_TICKET) {
         trace->ticket_received = true;
+        trace_note_acceptance(trace);
+    }
     if (trace_is_complete(trace))
         return;
     if (type == SSL3_RT_HEADER && bytes == SSL3_RT_HEADER_LENGTH && !trace->quic)
@@ -126,8 +146,8 @@ void trace_message(struct trace *trace, bool sent, int type, const uint8_t *mess
         trace->finished_received_ns = monotonic_ns();
     else if (sent == trace->is_server)
         on_server_message(trace, message, bytes);
-    else if (message[0] == SSL3_MT_CLIENT_HELLO)
-        on_client_hello(trace, sent, message, bytes);
+    else
+        on_client_message(trace, sent, message, bytes);
 }
 
 static void on_message(int sent, int version, int type, const void *content, size_t bytes, SSL *ssl,

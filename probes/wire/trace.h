@@ -4,11 +4,10 @@
 
 #include "crypto/kem.h"
 #include "record/record.h"
+#include "wire/code_names.h"
 #include "wire/hello.h"
 
 #include <openssl/ssl.h>
-
-#define CODE_TEXT_BYTES sizeof "0xffff"
 
 struct trace {
     struct record *record;
@@ -24,17 +23,24 @@ struct trace {
     char greeting[SSL3_RT_HEADER_LENGTH + 1];
 
     bool is_server; /* known from the first message on */
-    bool has_hello; /* only a server reads the ClientHello, and only the first */
+    bool has_hello; /* the first ClientHello */
     struct client_hello hello;
     bool tls13;
     bool certificate_requested, ticket_received;
+    int64_t accepted_ns; /* of the server's first sign that it took the client's flight, or 0 */
+    /* If asked for, a copy of the server's Certificate message, for the trace's owner to free. */
+    bool keeps_chain;
+    uint8_t *chain;
+    size_t chain_bytes;
+    const struct extra_chain *extra_chain; /* what the server drew for this client, or NULL */
     bool finished_sent;
     int64_t finished_received_ns;   /* 0 until then */
     int alert_sent, alert_received; /* ABSENT if there was none */
 
     /* Names for code points that we do not know. The record points here. */
     char offered_text[CODE_TEXT_BYTES], negotiated_text[CODE_TEXT_BYTES],
-        scheme_text[CODE_TEXT_BYTES];
+        scheme_text[CODE_TEXT_BYTES], offered_scheme_text[CODE_TEXT_BYTES],
+        client_scheme_text[CODE_TEXT_BYTES];
 };
 
 /* Sets up a trace, which must stay where it is for as long as the connection and the record do. */
@@ -50,6 +56,11 @@ void trace_message(struct trace *trace, bool sent, int type, const uint8_t *mess
 
 /* Counts a QUIC datagram. */
 void trace_datagram(struct trace *trace, bool sent, const uint8_t *datagram, size_t bytes);
+
+/* In TLS 1.3 a client has finished before the server has seen its certificate. Where the server
+ * asked for one, the client's handshake lasts until the server's first sign of acceptance. */
+bool trace_needs_acceptance(const struct trace *trace);
+void trace_note_acceptance(struct trace *trace);
 
 /* Whether both Finished messages have passed. */
 bool trace_is_complete(const struct trace *trace);

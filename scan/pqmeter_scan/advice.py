@@ -35,8 +35,8 @@ _ADVICE: dict[Status, tuple[str, str]] = {
     ),
     "prefers_classical": (
         "Can do a hybrid, but picks a classical group",
-        "Put X25519MLKEM768 first among its groups. In nginx: ssl_ecdh_curve "
-        "X25519MLKEM768:X25519;",
+        "Put X25519MLKEM768 before the groups that it has, and remove none. In nginx: "
+        "ssl_ecdh_curve X25519MLKEM768:X25519:P-256:P-384:P-521:X448;",
     ),
     "after_retry": (
         "Gives a hybrid only after another round trip",

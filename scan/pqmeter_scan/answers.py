@@ -3,15 +3,6 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-# Classical groups that a scan offers, and that the probe records by their code points.
-_GROUP_NAMES = {
-    "0x0019": "P-521",
-    "0x001e": "X448",
-    "0x0100": "ffdhe2048",
-    "0x0101": "ffdhe3072",
-    "0x0102": "ffdhe4096",
-}
-
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
@@ -38,7 +29,7 @@ class Answer:
 
     @property
     def group(self) -> str | None:
-        return _GROUP_NAMES.get(self.negotiated_group or "", self.negotiated_group)
+        return self.negotiated_group
 
     @property
     def worked(self) -> bool:

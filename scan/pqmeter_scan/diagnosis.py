@@ -137,7 +137,7 @@ def _arms_to_try(answer: Answer, failure: Answer) -> str:
         )
     if not failure.alert:
         return "It does answer a small ClientHello; `pqmeter scan` says what it fails on."
-    if answer.group != answer.negotiated_group:  # No arm is named for it.
+    if not is_named and group not in find_hellos().post_quantum_groups:  # No arm is named for it.
         return f"It chooses {group}. Try --arm X25519,fallback=classical{over}."
     hybrid = f" --arm {_HYBRID_OF[group]}{over}" if group in _HYBRID_OF else ""
     return (

@@ -94,7 +94,13 @@ async def open_handshakes(options: ScanOptions) -> AsyncIterator[Handshakes]:
     flags += [f"--concurrency={options.concurrency}", *[f"--ca={options.ca}"] * bool(options.ca)]
     pipe = asyncio.subprocess.PIPE
     probe = await asyncio.create_subprocess_exec(
-        find_program(PROBE), *flags, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        find_program(PROBE),
+        *flags,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,
+        limit=2**23,
     )
     try:
         yield Handshakes(probe, options)

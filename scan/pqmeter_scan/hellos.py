@@ -29,7 +29,7 @@ class Hellos:
 
     @property
     def _versions(self) -> str:
-        return "transport=quic" if self.quic else "tls=any"
+        return "hello=bare," + ("transport=quic" if self.quic else "tls=any")
 
     @property
     def _everything(self) -> str:
@@ -69,7 +69,7 @@ class Hellos:
         return f"{hello},{_SPLIT}"
 
     def only(self, groups: Sequence[str]) -> str:
-        return ",fallback=".join(groups) + ",transport=quic" * self.quic
+        return ",fallback=".join(groups) + ",hello=bare" + ",transport=quic" * self.quic
 
 
 def find_hellos(*, quic: bool = False) -> Hellos:

@@ -87,3 +87,11 @@ def test_no_key_share_is_used_twice(build, target, chain):
     start = b"\x11\xec" + (1184 + 32).to_bytes(2)
     shares = [bytes(wire.sent.partition(start)[2][: 1184 + 32]) for wire in captures]
     assert len({share[:1184] for share in shares}) == len({share[1184:] for share in shares}) == 10
+
+
+def test_a_hello_is_a_browser_s_size_unless_it_is_bare(target, chain):
+    arms = (CLASSICAL, HYBRID, f"{CLASSICAL},hello=bare", f"{HYBRID},hello=bare")
+    arms += (f"{HYBRID},share={CLASSICAL}",)
+    sizes = [each["client_hello_bytes"] for each in NEW.probe_arms(target, chain, arms=arms)]
+    assert sizes[1] - sizes[0] == sizes[3] - sizes[2]
+    assert sizes[3] < 1460 < sizes[1] and sizes[4] == pytest.approx(1978, rel=0.02)

@@ -141,7 +141,7 @@ def test_only_a_target_on_which_nothing_works_is_given_up(target, chain):
 def test_group_id_is_read_from_the_wire(build, chain):
     def choose_another_code_point(client):
         session = middleboxes.read_record(client)[43:76]
-        versions, share = b"\x00\x2b\x00\x02\x03\x04", b"\x00\x33\x00\x05\xfe\x25\x00\x01\x00"
+        versions, share = b"\x00\x2b\x00\x02\x03\x04", b"\x00\x33\x00\x05\xfe\xee\x00\x01\x00"
         extensions = len(versions + share).to_bytes(2) + versions + share
         body = b"\x03\x03" + bytes(32) + session + b"\x13\x01\x00" + extensions
         hello = b"\x02" + len(body).to_bytes(3) + body
@@ -151,7 +151,7 @@ def test_group_id_is_read_from_the_wire(build, chain):
     with serving(choose_another_code_point) as address:
         records = build.probe(address, chain, arms=["x25519_frodo640aes"])
     assert values(records, "outcome", "group_id", "negotiated_group") == {
-        ("protocol", 0xFE25, "0xfe25")
+        ("protocol", 0xFEEE, "0xfeee")
     }
 
 

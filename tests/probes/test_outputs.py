@@ -263,3 +263,43 @@ def test_sigterm_finishes_the_connection_in_flight_and_does_not_wait_for_the_nex
             probe.terminate()
             records = parse_records(probe.communicate()[0])
     assert (probe.returncode, values(records, "outcome")) == (0, {"timeout"})
+
+
+@contextmanager
+def probing_into(url, spool, target, chain, *wrapper):
+    flags = (f"--output={url}", f"--spool={spool}", "--interval=20ms")
+    command = NEW.probe_command(target, chain, *flags, count=60)
+    with running(*wrapper, *command, stderr=subprocess.PIPE, text=True, env=DIRECT) as probe:
+        yield probe
+
+
+def test_a_spool_that_is_removed_is_made_again(target, chain, tmp_path):
+    spool = tmp_path / "state/spool"
+    with fake_api() as (url, posts), probing_into(url, spool, target, chain) as probe:
+        wait_for(lambda: posts)
+        wait_for(lambda: run("rmdir", spool, spool.parent).returncode == 0)
+        assert probe.wait(60) == 0
+    assert (len(values(accepted(posts), "id")), spool.is_dir()) == (120, True)
+
+
+def test_records_that_no_spool_can_take_are_sent_from_memory(target, chain, tmp_path):
+    with (
+        fake_api() as (url, posts),
+        probing_into(url, tmp_path, target, chain, "prlimit", "--fsize=100") as probe,
+    ):
+        assert probe.wait(60) == 0
+        assert "wait in memory" in probe.stderr.read()
+    assert len(values(accepted(posts), "id")) == 120
+
+
+def test_spool_files_that_are_removed_before_delivery_are_counted(target, chain, tmp_path):
+    with (
+        fake_api([503] * 3) as (url, posts),
+        probing_into(url, tmp_path, target, chain) as probe,
+    ):
+        wait_for(lambda: len(parse_records(spooled(tmp_path))) >= 60)
+        for file in tmp_path.iterdir():
+            file.unlink()
+        assert probe.wait(60) == 1
+        lost = int(re.search(r"lost (\d+) records", probe.stderr.read())[1])
+    assert lost + len(values(accepted(posts), "id")) == 120

@@ -23,8 +23,9 @@ def test_both_programs_write_exactly_the_schema_s_fields_and_ingest_accepts_them
 
 
 def test_every_field_is_filled_by_some_connection(chain):
-    with NEW.server(chain) as server:
-        records = NEW.probe(server.address, chain, "--marker", "--requests=1", *DESCRIBED)
+    with NEW.server(chain, f"--client-ca={chain.ca}") as server:
+        flags = ("--marker", "--requests=1", *chain.flags, *DESCRIBED)
+        records = NEW.probe(server.address, chain, *flags)
     records += NEW.probe(server.address.replace("127.0.0.1", "localhost"), chain) + server.records
     with NEW.server(chain, "--groups=P-256") as refusing:
         records += NEW.probe(refusing.address, chain)

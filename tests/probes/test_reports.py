@@ -1,25 +1,25 @@
 """From real handshakes to what the report says about them."""
 
 import json
-import shlex
-import sys
 
 import pytest
 from click.testing import CliRunner
 
 from pqmeter.main import main
-from tests.probes.long_path import FAR, NEAR, ROUND_TRIP_S
+from pqmeter_lab.link import Link, open_link, tethered
 from tests.probes.middleboxes import relay, serving, spans_two_packets, stall
 from tests.probes.peers import curl, nginx, s_server, unused_address
 from tests.probes.programs import (
     CLASSICAL,
     HYBRID,
     NEW,
-    ROOT,
     output_of,
     parse_records,
     values,
 )
+from tests.tap.watching import announcing
+
+ROUND_TRIP_S = 0.1
 
 
 @pytest.fixture
@@ -133,17 +133,14 @@ def test_a_flight_beyond_the_congestion_window_shows_as_a_round_trip(report_on, 
     small = NEW.chain(tmp_path / "small", "--san=small.test", "--pad-to=11KiB")
     large = NEW.chain(tmp_path / "large", "--san=large.test", "--pad-to=18KiB")
     small.ca.write_text(small.ca.read_text() + large.ca.read_text())
-    server = [NEW.program("server"), f"--listen={NEAR}:443", *small.flags, *large.flags]
     arms = (f"small={CLASSICAL},sni=small.test", f"large={CLASSICAL},sni=large.test")
-    probe = NEW.probe_command(FAR, small, "--concurrency=4", arms=arms, count=16)
-    script = (
-        f"{shlex.join(map(str, server))} & trap 'kill $!' EXIT\n"
-        "for _ in $(seq 600); do ss -Hltn | grep -q . && break; sleep 0.1; done\n"
-        f"{shlex.join(map(str, probe))}"
-    )
-    namespace = ("unshare", "--map-root-user", "--net", sys.executable, "-m")
-    printed = output_of(*namespace, "tests.probes.long_path", "sh", "-c", script, cwd=ROOT)
-    records = parse_records(printed)
+    # The link forwards on time on a busy machine, and no connection waits behind another.
+    with open_link(Link(rtt=ROUND_TRIP_S)) as link:
+        address = f"{link.address}:443"
+        server = [NEW.program("server"), f"--listen={address}", *small.flags, *large.flags]
+        probe = NEW.probe_command(address, small, arms=arms, count=16)
+        with announcing(tethered(server, namespace=link.server), "listening on"):
+            records = parse_records(output_of(*tethered(probe, namespace=link.client)))
     assert values(records, "outcome", "mss") == {("ok", 1448)}
     assert all(record["rtt_us"] >= ROUND_TRIP_S * 1e6 for record in records)
 
@@ -153,6 +150,6 @@ def test_a_flight_beyond_the_congestion_window_shows_as_a_round_trip(report_on, 
 
 
 def test_a_host_without_a_route_is_unreachable(chain):
-    command = NEW.probe_command(FAR, chain)
+    command = NEW.probe_command("192.0.2.2", chain)
     records = parse_records(output_of("unshare", "--map-root-user", "--net", *command))
     assert values(records, "outcome") == {"unreachable"}

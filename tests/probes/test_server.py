@@ -25,7 +25,7 @@ AGENTS = {
 
 
 def test_the_marker_gives_the_server_the_experiment_and_the_arm(build, chain):
-    with build.server(chain) as server:
+    with build.server(chain, "--experiment=trial") as server:
         flags = ("--marker", "--experiment=trial", "--device=phone")
         build.probe(server.address, chain, *flags, arms=(f"old={CLASSICAL}", f"new={HYBRID}"))
         build.probe(server.address, chain)
@@ -199,3 +199,19 @@ def client_context(chain):
 
 def tls_client(address, chain):
     return client_context(chain).wrap_socket(connect(address), server_hostname="localhost")
+
+
+def test_a_marker_counts_only_in_an_experiment_that_the_operator_named(chain):
+    with NEW.server(chain, "--experiment=one", "--experiment=two") as server:
+        for name in ("one", "two", "stranger"):
+            NEW.probe(server.address, chain, "--marker", f"--experiment={name}")
+    assert values(server.records, "experiment") == {"one", "two"}
+
+
+def test_clients_keep_their_names_across_a_restart(chain):
+    names = []
+    for _ in range(2):
+        with NEW.server(chain, "--record=all") as server:
+            NEW.probe(server.address, chain)
+        names += values(server.records, "client", "subnet")
+    assert names[0] == names[1]

@@ -1,6 +1,7 @@
 """Real connections, captured and then changed as real captures differ."""
 
 import gzip
+import hashlib
 import subprocess
 from itertools import chain
 
@@ -11,7 +12,15 @@ from netaddr import IPSet
 from pqmeter_probes.programs import find_program
 from tests.probes.programs import HYBRID, built, output_of, parse_records, run, values
 from tests.tap import captures
-from tests.tap.captures import Frame, from_client, in_segments, payload_of, sample, write
+from tests.tap.captures import (
+    Frame,
+    client_initial,
+    from_client,
+    in_segments,
+    payload_of,
+    sample,
+    write,
+)
 from tests.tap.watching import read
 
 MEASURED = ("arm", "outcome", "handshake_us", "client_hello_bytes", "server_hello_bytes")
@@ -218,3 +227,36 @@ def test_a_wrong_call_says_what_to_do(flags, message):
     done = run(built("openssl-3.0/bin/pqmeter-tap"), *flags)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_capture_gives_the_same_ids_clients_and_sample_each_time(tap, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    frames = list(chain(*(from_client(TCP, number, later_us=number) for number in range(50))))
+    first, second = (tap(frames, "--sample=0.5", "--run=1")[0] for _ in range(2))
+    assert first == second and 10 < len(values(first, "id")) < 40
+    assert (tmp_path / "state/pqmeter/hash.key").stat().st_mode & 0o777 == 0o600
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another"))
+    assert not values(first, "client") & values(tap(frames)[0], "client")
+
+
+def test_an_id_is_the_one_that_earlier_imports_gave(tap):
+    [record], _ = tap(TCP, "--tags")
+    digest = hashlib.sha256(f"{record['labels']['tag']} {TCP[0].microseconds}".encode()).digest()
+    assert record["id"].replace("-", "")[16:] == f"{int.from_bytes(digest[8:16]) >> 2 | 1 << 63:x}"
+
+
+def test_the_client_s_side_of_tls_1_2_alone_gives_no_record(tap):
+    assert tap(sample("tls12-client-side-only"))[0] == []
+
+
+def test_an_old_code_point_of_oqs_provider_has_its_name(tap):
+    [record], _ = tap(sample("oqs-old-codepoint"))
+    assert (record["negotiated_group"], record["group_id"]) == ("MLKEM512", 0x024A)
+
+
+def test_initial_packets_past_number_255_open(tap):
+    first = sample("quic")[0]
+    pings = [first.changed(data=client_initial(first, n, b"\1")) for n in range(100, 700, 100)]
+    close = first.changed(data=client_initial(first, 700, b"\x1c\x41\x28\0\0"))
+    [record], _ = tap([*sample("quic")[:2], *pings, close])
+    assert record["alert"] == "handshake failure"

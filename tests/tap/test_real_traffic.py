@@ -109,6 +109,22 @@ def test_groups_sizes_and_counts_are_tsharks(traffic):
     assert counted(answered, *FIELDS) == by_tshark(traffic.capture, traffic.ports)
 
 
+def test_the_offered_signature_is_the_first_post_quantum_one_in_tshark_s_list(traffic):
+    rows = output_of(
+        *("tshark", "-r", traffic.capture, "-Y", "tls.handshake.type == 1", "-T", "fields"),
+        *(f"-dtcp.port=={port},tls" for port in traffic.ports),
+        *("-etcp.stream", "-eudp.stream", "-etls.handshake.sig_hash_alg"),
+    )
+    names = {"0x0904": "mldsa44", "0x0905": "mldsa65", "0x0403": "ecdsa_secp256r1_sha256"}
+    offers = {}
+    for tcp, udp, codes in (row.split("\t") for row in rows.splitlines()):
+        listed = [code for code in codes.split(",") if not code.endswith("a")]  # GREASE
+        offers[tcp, udp] = names[next((c for c in listed if c.startswith("0x09")), listed[0])]
+    seen = Counter(record["offered_signature"] for record in traffic.live)
+    del seen[None]
+    assert seen == Counter(offers.values()) and len(seen) == 3
+
+
 def test_it_sees_what_each_client_did(traffic):
     good = [record for record in traffic.live if record["outcome"] == "ok"]
     assert counted(good, "resumed", "tls_version")[True, "TLSv1.3"] >= 2
@@ -117,7 +133,7 @@ def test_it_sees_what_each_client_did(traffic):
     assert counted(good, "transport", "arm", "negotiated_group", "target") >= Counter(
         {
             ("quic", CLASSICAL, CLASSICAL, "localhost"): 1,
-            ("quic", "0x0100", CLASSICAL, "localhost"): 1,
+            ("quic", "ffdhe2048", CLASSICAL, "localhost"): 1,
             ("quic", HYBRID, HYBRID, "localhost"): 2,
             ("tcp", HYBRID, HYBRID, "localhost"): 1,
         }

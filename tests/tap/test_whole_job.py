@@ -81,7 +81,9 @@ def test_the_report_finds_the_cost_that_the_pooled_figure_gets_wrong(
             link, address = stack.enter_context(
                 tapped_nginx(chain, tmp_path / str(rtt), rtt, flags)
             )
-            arms = [f"{number}={group},sni=localhost" for number, group in enumerate(groups)]
+            arms = [
+                f"{number}={group},sni=localhost,hello=bare" for number, group in enumerate(groups)
+            ]
             probe = NEW.probe_command(address, chain, arms=arms, count=rounds)
             commands.append(tethered([*probe, "--output=/dev/null"], namespace=link.client))
         probes = [stack.enter_context(running(*command)) for command in commands]

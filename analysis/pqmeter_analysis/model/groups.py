@@ -1,46 +1,36 @@
 """What a key exchange group is called, however a tool spells it, and whether it is post-quantum."""
 
 import re
+from importlib import resources
 
-# IANA's TLS Supported Groups: our name for each, its code point, and what other tools call it.
-_GROUPS: tuple[tuple[str, int, tuple[str, ...]], ...] = (
-    ("X25519", 0x001D, ("curve25519",)),
-    ("X448", 0x001E, ("curve448",)),
-    ("P-256", 0x0017, ("secp256r1", "prime256v1", "CurveP256", "nistp256")),
-    ("P-384", 0x0018, ("secp384r1", "CurveP384", "nistp384")),
-    ("P-521", 0x0019, ("secp521r1", "CurveP521", "nistp521")),
-    ("brainpoolP256r1tls13", 0x001F, ()),
-    ("brainpoolP384r1tls13", 0x0020, ()),
-    ("brainpoolP512r1tls13", 0x0021, ()),
-    ("ffdhe2048", 0x0100, ()),
-    ("ffdhe3072", 0x0101, ()),
-    ("ffdhe4096", 0x0102, ()),
-    ("ffdhe6144", 0x0103, ()),
-    ("ffdhe8192", 0x0104, ()),
-    ("MLKEM512", 0x0200, ()),
-    ("MLKEM768", 0x0201, ()),
-    ("MLKEM1024", 0x0202, ()),
-    ("SecP256r1MLKEM512", 0x11E9, ("p256_mlkem512",)),
-    ("MLKEM512X25519", 0x11EA, ()),
-    ("SecP256r1MLKEM768", 0x11EB, ("p256_mlkem768",)),
-    ("X25519MLKEM768", 0x11EC, ("MLKEM768X25519",)),
-    ("SecP384r1MLKEM1024", 0x11ED, ("p384_mlkem1024",)),
-    ("X25519Kyber768Draft00", 0x6399, ("x25519_kyber768",)),
-    ("SecP256r1Kyber768Draft00", 0x639A, ("p256_kyber768", "P256Kyber768Draft00")),
-)
+_TABLE = resources.files("pqmeter_analysis.model").joinpath("groups.def").read_text("utf-8")
+_GROUPS = [
+    (name, int(code, 0), kind == "POST_QUANTUM")
+    for kind, name, code in re.findall(
+        r'(?m)^(?:OTHER_)?(CLASSICAL|POST_QUANTUM)\("?([\w-]+)"?, +(\w+)', _TABLE
+    )
+]
+_IS_POST_QUANTUM: dict[str, bool] = {name: is_kem for name, _, is_kem in _GROUPS}
+# Below this, a bare number is more likely an arm's name than one of the curves that TLS retired.
+_LEAST_DECIMAL_CODE = 23
+# For names that are not in the table.
 _KEM = re.compile(r"mlkem|kyber|bike|frodo|sntrup|hrss|sike|hqc|cecpq|mceliece")
-_CURVE = re.compile(r"x25519|x448|p(256|384|521)|secp\d+[rk]1|brainpoolp\d+r1(tls13)?|ffdhe\d+")
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
-_NAMES = {
+_NAMES: dict[str, str] = {
     _plain(spelling): name
-    for name, code, aliases in _GROUPS
-    for spelling in (name, *aliases, str(code), f"{code:#x}", f"{code:#06x}")
-}
+    for name, code, _ in _GROUPS
+    for spelling in (
+        name,
+        f"{code:#x}",
+        f"{code:#06x}",
+        *[str(code)] * (code >= _LEAST_DECIMAL_CODE),
+    )
+} | {_plain(alias): name for alias, name in re.findall(r'(?m)^ALIAS\("(.+)", "(.+)"', _TABLE)}
 
 
 def canonical_group(name: str) -> str:
@@ -66,9 +56,9 @@ def is_post_quantum(name: str) -> bool:
     >>> is_post_quantum("0x11ec"), is_post_quantum("p256_bikel1"), is_post_quantum("secp256r1")
     (True, True, False)
     """
-    return bool(_KEM.search(_plain(canonical_group(name))))
+    return _IS_POST_QUANTUM.get(canonical_group(name), bool(_KEM.search(_plain(name))))
 
 
 def is_classical(name: str) -> bool:
     """Whether a group is known to be classical. An unknown name is neither kind."""
-    return bool(_CURVE.fullmatch(_plain(canonical_group(name))))
+    return not _IS_POST_QUANTUM.get(canonical_group(name), True)

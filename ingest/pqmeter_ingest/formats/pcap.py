@@ -12,7 +12,6 @@ from pqmeter_ingest.files.job import Job
 from pqmeter_ingest.files.lines import line_blocks
 from pqmeter_ingest.files.options import FileError
 from pqmeter_ingest.formats.stated import NO_EXPERIMENT, stated_values
-from pqmeter_ingest.generated import ids_from_content
 from pqmeter_ingest.labels import with_labels
 from pqmeter_ingest.parse import Parsed, parse_messages, refuse
 from pqmeter_ingest.pseudonyms import current_key
@@ -21,14 +20,13 @@ from pqmeter_probes.programs import ProgramError, find_program
 
 # Stands for the experiment of the connections that bring none in a probe's marker.
 _UNNAMED = "unnamed-capture"
-_TAG = r',?"tag":"([0-9a-f]+)"\}\}$'
 _DAMAGE = re.compile(r"the capture (?:is cut short|mixes).*? packet (\d+)")
 
 
 def _run_tap(job: Job, output: Path) -> list[str]:
     """Writes the records, and returns what the tap had to say."""
     (key := job.scratch / "key").write_bytes(hashlib.sha256(b"tap" + current_key()).digest())
-    flags = ["--read=-", "--tags", "--run=TAG", f"--experiment={_UNNAMED}", f"--hash-key={key}"]
+    flags = ["--read=-", "--any-marker", f"--experiment={_UNNAMED}", f"--hash-key={key}"]
     try:
         command = [find_program("pqmeter-tap"), *flags, f"--output={output}"]
     except ProgramError as error:
@@ -45,23 +43,15 @@ def _run_tap(job: Job, output: Path) -> list[str]:
 
 
 def _parse(job: Job, first_line: int, data: bytes) -> Parsed:
-    """A tag makes each record's labels differ, which is slow, so it travels as the run."""
-    line = pl.col("line")
-    tag = pl.format('"run":"{}"', line.str.extract(_TAG))
-    before, after = (line.str.splitn('"run":"TAG"', 2).struct[at] for at in (0, 1))
-    moved = pl.concat_str(before, tag, after.str.replace(_TAG, "}}")).cast(pl.Binary)
-    lines = pl.DataFrame({"line": data.decode().split("\n")[:-1]}).select(moved).to_series()
-    return parse_messages(lines.to_list(), place=lambda at: (job.source, first_line + at))
+    return parse_messages(data.split(b"\n")[:-1], place=lambda at: (job.source, first_line + at))
 
 
 def _as_stated(records: pl.DataFrame, job: Job) -> pl.DataFrame:
     fields, labels = stated_values(job.options)
     if "experiment" not in fields and (records["experiment"] == _UNNAMED).any():
         raise FileError(NO_EXPERIMENT)
-    contents = records.select(pl.concat_str("run", pl.col("ts").dt.epoch("us"), separator=" "))
-    ids = ids_from_content(records["ts"].dt.epoch("us").to_numpy(), contents.to_series())
     # Nothing in a capture says where it was made, and this machine's name would be a guess.
-    records = records.with_columns(id=ids, run=None, vantage=None, origin=pl.lit("imported"))
+    records = records.with_columns(run=None, vantage=None, origin=pl.lit("imported"))
     own = pl.col("labels")
     for name in labels.keys() & {"assigned", "rtt"}:
         own = own.str.replace(f'"{name}":"\\w+",|,?"{name}":"\\w+"', "")
