@@ -65,14 +65,8 @@ def test_segments_and_periods_add_up_to_the_whole(api):
     assert whole["periods"][1]["start"] == "2030-01-01T12:00:00Z"
 
 
-def test_it_names_who_lags_behind(api):
-    holdouts = ask(api).json()["still_classical"]
-    assert [(each["field"], each["value"], each["classical"]) for each in holdouts] == [
-        ("transport", "tcp", 7),
-        ("os", ODD, 5),
-        ("tls_version", "TLSv1.2", 1),
-    ]
-    assert holdouts[1]["share_of_classical"] == pytest.approx(5 / 7)
+def test_a_handful_of_connections_makes_no_laggard(api):
+    assert ask(api).json()["still_classical"] == []
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Kind = Literal["post_quantum", "classical", "unknown"]
 
+Counted = Literal["groups", "signatures", "offered-signatures"]
+
 _Text = Annotated[str, Field(max_length=2048)]
 
 
@@ -19,6 +21,7 @@ class AdoptionOptions(_Frozen):
 
     model_config = ConfigDict(extra="forbid")
 
+    of: Counted = Field("groups", description="Whose post-quantum share to count.")
     by: tuple[_Text, ...] = Field((), description="Fields or labels to segment by.")
     where: tuple[_Text, ...] = Field((), description="FIELD=VALUE, or FIELD!=VALUE.")
     side: Literal["client", "server"] | None = Field(None, description="Whose records.")
@@ -34,7 +37,7 @@ class Share(_Frozen):
 
 
 class GroupShare(_Frozen):
-    group: str | None = Field(description="Null where the records do not name it.")
+    group: str | None = Field(description="Or the signature. Null where the records name none.")
     kind: Kind
     connections: int
     share: float
@@ -47,12 +50,13 @@ class PeriodShare(Share):
 class SegmentShare(Share):
     segment: dict[str, str | None] = Field(description="Empty for the whole.")
     failures: int = Field(description="Failed handshakes, which are not among the connections.")
+    latest: float | None = Field(description="The post-quantum share in the last full period.")
     groups: tuple[GroupShare, ...]
     periods: tuple[PeriodShare, ...]
 
 
 class Holdout(Share):
-    """One value of a field, such as an OS, that has many of the classical connections."""
+    """One value of a field, such as an OS, whose connections clearly lag behind the others."""
 
     field: str
     value: str
@@ -62,9 +66,10 @@ class Holdout(Share):
 
 class Adoption(_Frozen):
     experiment: str
+    of: Counted
     side: str
     simulated: bool
-    period_seconds: int
+    period_seconds: int = Field(description="A month counts as 30 days, and a year as 365.")
     answer: str
     segments: tuple[SegmentShare, ...] = Field(description="The whole first, then the largest.")
     still_classical: tuple[Holdout, ...]

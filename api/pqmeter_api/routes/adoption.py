@@ -1,6 +1,6 @@
 """The share of an experiment's connections that is post-quantum."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import Field
@@ -9,8 +9,8 @@ from pqmeter_analysis.model.adoption import Adoption, AdoptionOptions
 from pqmeter_api.problems import documented
 from pqmeter_api.settings import CurrentStore
 from pqmeter_reports.adoption.making import make_adoption
-from pqmeter_reports.adoption.render import render_adoption
-from pqmeter_reports.render import MEDIA_TYPES, Format
+from pqmeter_reports.adoption.render import Format, render_adoption
+from pqmeter_reports.render import MEDIA_TYPES
 
 router = APIRouter(tags=["reports"])
 
@@ -22,7 +22,7 @@ class AdoptionRequest(AdoptionOptions):
 @router.get(
     "/v1/experiments/{name}/adoption",
     response_model=Adoption,
-    responses={200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}}
+    responses={200: {"content": {MEDIA_TYPES[form]: {} for form in get_args(Format)}}}
     | documented(404, 422),
 )
 def adoption(

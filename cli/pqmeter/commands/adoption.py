@@ -4,13 +4,18 @@ import click
 from pydantic import ValidationError
 
 from pqmeter.backend import backend_options, connect
-from pqmeter_analysis.model.adoption import AdoptionOptions
-from pqmeter_reports.adoption.render import render_adoption
-from pqmeter_reports.render import Format
+from pqmeter_analysis.model.adoption import AdoptionOptions, Counted
+from pqmeter_reports.adoption.render import Format, render_adoption
 
 
 @click.command("adoption")
 @click.argument("experiment")
+@click.option(
+    "--of",
+    type=click.Choice(get_args(Counted)),
+    default="groups",
+    help="Count key exchanges, servers' signatures, or those that clients offer.",
+)
 @click.option("--by", metavar="FIELD", multiple=True, help="Give each value of this its own share.")
 @click.option("--where", metavar="FIELD=VALUE", multiple=True, help="Count only these connections.")
 @click.option("--side", type=click.Choice(["client", "server"]), help="Where there are both.")

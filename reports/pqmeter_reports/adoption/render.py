@@ -3,17 +3,20 @@
 import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from pqmeter_analysis.model.adoption import Adoption, SegmentShare, Share
+from pqmeter_analysis.summaries.adoption_periods import MONTH_S
 from pqmeter_analysis.wording.figures import percent
 from pqmeter_analysis.wording.spreadsheet import guarded
-from pqmeter_reports.render import Format
 from pqmeter_reports.render.site import Site
 from pqmeter_reports.render.templating import TEMPLATES
 from pqmeter_reports.render.terminal import printable
 from pqmeter_reports.render.text import aligned, wrapped
+
+Format = Literal["text", "json", "html", "csv"]
 
 _KINDS = {"post_quantum": "post-quantum", "classical": "classical", "unknown": "unknown"}
 _CHARTED_SEGMENTS = 6
@@ -51,14 +54,25 @@ def _listings(adoption: Adoption) -> Iterator[_Listing]:
         ]
         for each in whole.groups
     ]
-    yield _Listing("Groups", ["group", "kind", "connections", "share"], groups, left=2)
-    yield _Listing("Segments", ["segment", *figures], [[_name(s), *_cells(s)] for s in parts])
+    what = "group" if adoption.of == "groups" else "signature"
+    yield _Listing(f"{what.title()}s", [what, "kind", "connections", "share"], groups, left=2)
+    latest = ["last full period"] * (whole.latest is not None)
+    segments = [
+        [
+            _name(each),
+            *_cells(each),
+            *["-" if each.latest is None else percent(each.latest)] * len(latest),
+        ]
+        for each in parts
+    ]
+    yield _Listing("Segments", ["segment", *figures, *latest], segments)
     holdouts = [
         [f"{each.field}={each.value}", *_cells(each), percent(each.share_of_classical)]
         for each in adoption.still_classical
     ]
     yield _Listing("Who is still classical", ["who", *figures, "of all classical"], holdouts)
     pattern = "%Y-%m-%d" if adoption.period_seconds >= 86_400 else "%Y-%m-%d %H:%M"
+    pattern = "%Y-%m" if adoption.period_seconds >= MONTH_S else pattern
     periods = [[f"{each.start:{pattern}}", *_cells(each)] for each in whole.periods]
     yield _Listing("Over time", ["from, UTC", *figures], periods if len(periods) > 1 else [])
 
