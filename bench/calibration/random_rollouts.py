@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from bench.calibration.in_memory import report_of
 from bench.calibration.records import DAY_S, named, numbered, probes, records
 from bench.calibration.rollouts import compared
+from bench.calibration.stored import report_of
 from bench.calibration.studies import shares
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bench.calibration import models
-from bench.calibration.in_memory import report_of
 from bench.calibration.rollouts import Rollout, compared
+from bench.calibration.stored import report_of
 from pqmeter_analysis.model.report import Report
 
 # Each has identical arms. Beside it are the spreads of its log-normal factors.
@@ -114,6 +114,7 @@ def rollout(case: Rollout, runs: int) -> dict[str, float]:
     def events():
         for report in reports(case.model, runs, seed=7, **case.options):
             yield "right", case.is_right(report)
+            yield "at most 80 words", len(report.answer[0].split()) <= 80
             for each in compared(report).differences if case.added_ms else ():
                 if each.p in (50, 95):
                     yield f"interval holds the truth, p{each.p:g}", covers(each, case.added_ms)

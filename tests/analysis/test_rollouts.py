@@ -1,13 +1,16 @@
 """Rollouts on which a pooled comparison is confidently wrong. All are simulated."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 
 from bench.calibration import models, random_rollouts, studies
-from bench.calibration.in_memory import report_of
+from bench.calibration.misleading_rollouts import MISLEADING
 from bench.calibration.records import DAY_S, OBSERVED, failing, named, numbered, probes, records
 from bench.calibration.rollouts import ROLLOUTS, compared, nearer_clients_offer_it
+from bench.calibration.stored import report_of
 
 COUNT = 8000
 
@@ -29,9 +32,10 @@ def outcome(report):
     return compared(report).verdict.decision, compared(report).verdict.code
 
 
-@pytest.mark.parametrize("name", ROLLOUTS)
-def test_each_ordinary_rollout_gets_the_right_answer(name):
-    assert studies.rollout(ROLLOUTS[name], 2)["right"] == 1
+@pytest.mark.parametrize("name", ROLLOUTS | MISLEADING)
+def test_each_ordinary_rollout_gets_the_right_answer_in_at_most_80_words(name):
+    shares = studies.rollout((ROLLOUTS | MISLEADING)[name], 1)
+    assert shares["right"] == shares["at most 80 words"] == 1
 
 
 def test_random_rollouts_get_no_wrong_verdict_and_the_clear_ones_get_one():
@@ -101,7 +105,10 @@ def test_the_round_trip_and_the_transport_of_an_interleaving_probe_are_part_of_i
 def test_the_time_to_connect_is_never_matched_on_the_round_trip(rng):
     rows = nearer_clients_offer_it(rng)
     assert compared(report_of(rows)).matched.fields == ("rtt_us",)
-    assert compared(report_of(rows, metric="connect")).matched is None
+    assert (
+        compared(report_of(rows.with_columns(connect_us="handshake_us"), metric="connect")).matched
+        is None
+    )
 
 
 def test_an_assigned_arm_that_broke_resumption_does_not_pass(rng):
@@ -200,7 +207,7 @@ def test_a_small_hotspot_is_named_and_a_larger_one_decides(rng):
         assert (hotspot.field, hotspot.value) == ("country", "NG")
         assert hotspot.share == pytest.approx(share, rel=0.2)
         assert outcome(report)[0] == decision
-        assert "In NG, B adds 40 ms" in report.answer[0]
+        assert re.search("In NG.*, B adds 40 ms", report.answer[0])
 
 
 def test_a_network_of_three_clients_proves_little(rng):
@@ -308,7 +315,7 @@ def test_a_verdict_is_pinned_on_the_figure_that_broke_the_budget(rng):
     in_arm = rng.random(COUNT) < 0.5
     report = report_of(records(in_arm, 50 * noise(rng) + 1000 * in_arm * (rng.random(COUNT) < 0.1)))
     assert compared(report).verdict.reason.startswith("at p95 it adds 99")
-    assert "slowest 5%" in report.answer[0]
+    assert "996 ms to a slow one, where 5.4 ms is" in report.answer[0]
 
 
 def test_old_clients_that_take_a_round_trip_more_do_not_flatter_the_hybrid(rng):

@@ -21,8 +21,9 @@ PLACES = np.arange(COUNT)
         (4, None, "within_budget"),
         (5, None, "undecided"),
         (6, None, "over_budget"),
-        (6, "p50=1%:7ms", "within_budget"),
-        (6, "p50=14%:1ms", "within_budget"),
+        (6, "p50=1%:7ms,p95=none", "within_budget"),
+        (6, "p50=14%:1ms,p95=none", "within_budget"),
+        (6, "p50=14%:1ms", "over_budget"),
         (2, "p99=200us", "over_budget"),
     ],
 )
@@ -200,7 +201,11 @@ def test_an_unreadable_budget_is_refused_with_an_example(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["p99.9=0.00001%:0.00002ms,failures=1pp", "p50=1234567ms,failures=0.00001pp"]
+    "text",
+    [
+        "p50=none,p95=none,p99.9=0.00001%:0.00002ms,failures=1pp",
+        "p50=1234567ms,p95=1%,failures=0.00001pp",
+    ],
 )
 def test_a_budget_reads_back_as_it_is_written(text):
     assert str(Budget.parse(text)) == text

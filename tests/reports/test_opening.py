@@ -43,7 +43,7 @@ def test_it_begins_with_the_verdict_and_ends_with_what_to_do(opening, added, fir
         (40, HYBRID | {"handshake_bytes_received": 17_000}, "one more round trip"),
         (40, HYBRID, "2.3 kB of extra data, or the other side's computing"),
         (200 * A_TENTH, HYBRID | {"retransmits": 1 * A_TENTH}, "lost a packet"),
-        (40, SMALL, "the budget allows 5 ms. No handshake failed."),
+        (40, SMALL, "to a slow one. No handshake failed."),
     ],
 )
 def test_it_names_the_cause_that_the_data_shows(opening, added, own, cause):
@@ -55,16 +55,28 @@ def test_in_the_lab_a_steady_cost_is_the_time_to_send(opening):
 
 
 def test_an_arm_whose_segments_are_over_budget_is_not_said_to_ship(report_on):
-    def arm(name, ms, is_far):
-        labels = np.where(is_far, '{"site":"far"}', '{"site":"near"}')
-        return timings(name, ms + 100 * is_far, labels=labels)
+    is_rare = np.arange(COUNT) < 60
+    rows = (
+        timings(n, ms, cipher=np.where(is_rare, "rare", "usual"))
+        for n, ms in (("A", A), ("B", B + 20 * is_rare))
+    )
+    [answer] = report_on(*rows, by="cipher").answer
+    assert answer.startswith("Within budget only as a whole.")
+    assert answer.endswith("It is over budget for cipher=rare, so hold the rollout there.")
 
-    report = report_on(arm("A", A, ~A_TENTH), arm("B", B + 20, np.arange(COUNT) < 60), by="site")
-    assert report.answer[0].startswith("Within budget only as a whole.")
-    assert "can ship" not in report.answer[0]
 
-
-def test_failures_of_an_unknown_arm_are_counted_and_given_no_rate(report_on):
-    arms = {"A": A, "B": B, "unknown": np.full(40, np.inf)}
-    report = report_on(*(timings(name, ms, side="server") for name, ms in arms.items()))
-    assert report.answer[1].startswith("40 connections failed before the server knew the arm")
+@pytest.mark.parametrize(
+    ("failures", "fields", "code"),
+    [
+        (40, {}, "unknown_arm"),
+        (4, {}, "within_budget_on_time"),
+        (400, {"handshake_bytes_received": 0}, "within_budget_on_time"),
+        (400, {"outcome": "protocol"}, "within_budget_on_time"),
+    ],
+)
+def test_failures_of_no_arm_withhold_a_pass_unless_few_or_without_tls(
+    report_on, failures, fields, code
+):
+    unknown = timings("unknown", np.full(failures, np.inf), side="server", **fields)
+    report = report_on(timings("A", A, side="server"), timings("B", B, side="server"), unknown)
+    assert [each.verdict.code for each in report.segments[0].comparisons] == [code]

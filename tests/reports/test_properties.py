@@ -115,7 +115,7 @@ def test_odd_data_gives_a_report_without_nan(report_on, drawn, by):
     ]
     report = report_on(*rows, by=by)
     counted = sum(arm.connections for arm in report.segments[0].arms)
-    assert counted + report.method.exclusions.outage == sum(map(len, rows))
+    assert counted + sum(dict(report.method.exclusions).values()) == sum(map(len, rows))
     for comparison in report.segments[0].comparisons:
         for each in (*comparison.differences, comparison.failure_difference):
             known = [x for x in (each.low, each.value, each.high) if x is not None]

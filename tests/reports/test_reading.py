@@ -1,4 +1,4 @@
-"""How a report reads the store: in pages, from samples, from one snapshot, and not for nobody."""
+"""How a report reads the store: from a first look, from samples and from one snapshot."""
 
 import json
 import threading
@@ -9,15 +9,15 @@ import polars as pl
 import pytest
 
 from bench.calibration import rollouts
-from bench.calibration.in_memory import report_of
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.planning import planner
 from pqmeter_ingest.generated import time_ordered_ids
 from pqmeter_lab.simulated_fleet import CLASSICAL, LARGE_AND_FAST, Fleet
 from pqmeter_reports.making import make_report
 from pqmeter_reports.render import render
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
-from pqmeter_store.queries import contents, rows
+from pqmeter_store.queries import contents, first_look
 from pqmeter_store.sampling import IS_KEPT
 from pqmeter_store.staging import staged
 from tests.analysis.timings import compared, lognormal, timings
@@ -46,12 +46,12 @@ def values(report):
 
 
 @pytest.fixture
-def small_pages(monkeypatch):
+def small_look(monkeypatch):
     """Makes some thousands of rows take the way of many millions."""
-    monkeypatch.setattr(rows, "PAGE_ROWS", 12_000)
-    monkeypatch.setattr(rows, "_LEAST_LOOK", 7000)
-    monkeypatch.setattr(rows, "_MOST_LOOK", 7000)
-    monkeypatch.setattr(rows, "_DRAWS_AT_ONCE", 9000)
+    monkeypatch.setattr(first_look, "LOOK_ROWS", 7000)
+    monkeypatch.setattr(first_look, "_MOST_ROWS", 7000)
+    monkeypatch.setattr(first_look, "_FAILURES", 2000)
+    monkeypatch.setattr(planner, "EXACT_ROWS", 0)
     monkeypatch.setattr(contents, "_WORTH_THE_SAMPLES", 0)
 
 
@@ -64,29 +64,48 @@ MODELS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "model", [*MODELS, rollouts.nearer_clients_offer_it, rollouts.a_backend_lacks_it]
-)
-def test_the_store_gives_the_report_that_the_calibration_gets_without_one(report_on, model):
-    records = stored(model)
-    ours, theirs = report_on(records), report_of(records)
-    assert (in_brief(ours), values(ours)) == (in_brief(theirs), values(theirs))
-    assert ours.warnings == theirs.warnings
-
-
 @pytest.mark.parametrize("model", MODELS)
-def test_reading_in_pages_gives_the_figures_of_reading_at_once(report_on, model, request):
+def test_planning_on_a_sample_gives_the_figures_of_planning_on_all(report_on, model, request):
     records = stored(model)
-    at_once = report_on(records)
-    request.getfixturevalue("small_pages")
-    paged = report_on(records)
-    assert in_brief(paged) == in_brief(at_once)
-    assert values(paged) == pytest.approx(
-        values(at_once), abs=0.5 if compared(paged).matched else 0
-    )
+    on_all = report_on(records, percentiles="50,75")
+    request.getfixturevalue("small_look")
+    on_a_sample = report_on(records, percentiles="50,75")
+    assert in_brief(on_a_sample) == in_brief(on_all)
+    assert values(on_a_sample) == pytest.approx(values(on_all), abs=0.5)
 
 
-def test_a_small_segment_of_a_large_experiment_is_looked_at_whole(report_on, small_pages):
+def test_the_noise_of_a_small_first_look_is_taken_out_on_all_rows(report_on, small_look):
+    """Without that step, the error would be that of 7,000 rows: about 0.5 ms."""
+    errors = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        country = rng.integers(30, size=150_000)
+        in_arm = rng.random(150_000) < np.where(country % 2, 0.3, 0.7)
+        ms = 30 + 2 * country + rng.normal(0, 2, 150_000) + 3 * in_arm
+        records = timings(np.where(in_arm, "B", "A"), ms, country=country)
+        errors += [each - 3 for each in values(report_on(records, percentiles="25,50,75"))]
+    assert np.abs(errors).max() < 0.15
+
+
+def test_what_leaves_the_store_does_not_grow_with_the_rows(shared_store, small_look):
+    def bytes_read(count):
+        fleet = Fleet(connections=count, clients=200, experiment=f"of-{count}", failure_rate=0)
+        shared_store.insert(next(fleet.batches()))
+        sizes = []
+
+        class Measured:
+            def query(self, sql, parameters=None):
+                frame = shared_store.engine.query(sql, parameters)
+                sizes.append(frame.estimated_size())
+                return frame
+
+        make_report(Measured(), fleet.experiment, ReportOptions())
+        return sum(sizes)
+
+    assert bytes_read(600_000) < 1.5 * bytes_read(150_000)
+
+
+def test_a_small_segment_of_a_large_experiment_is_looked_at_whole(report_on, small_look):
     place = np.arange(60_000)
     is_rare = place < 400
     in_arm = np.where(is_rare, place >= 200, place % 2)
@@ -100,7 +119,7 @@ def test_a_small_segment_of_a_large_experiment_is_looked_at_whole(report_on, sma
 
 
 @pytest.mark.parametrize(("clients", "by"), [(300, "id"), (30_000, "client")])
-def test_a_sample_keeps_the_counts_exact_and_says_so(shared_store, small_pages, clients, by):
+def test_a_sample_keeps_the_counts_exact_and_says_so(shared_store, small_look, clients, by):
     arms = (CLASSICAL, LARGE_AND_FAST)
     fleet = Fleet(connections=120_000, clients=clients, arms=arms, experiment=by, failure_rate=0.01)
     [records] = fleet.batches()
@@ -146,7 +165,7 @@ def test_a_sample_keeps_the_counts_exact_and_says_so(shared_store, small_pages, 
     )
 
 
-def test_samples_that_lack_records_are_not_used(shared_store, small_pages):
+def test_samples_that_lack_records_are_not_used(shared_store, small_look):
     [records] = Fleet(connections=60_000, clients=100, experiment="damaged").batches()
     shared_store.insert(records)
     options = ReportOptions.of(at_most=1500)

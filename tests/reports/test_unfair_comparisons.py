@@ -66,7 +66,8 @@ def test_an_arm_that_only_the_fast_clients_use_is_not_passed(report_on):
     ms, fast = np.where(client < 60, A, A + 60), client < 60
     rows = timings("A", ms, client=client), timings("B", ms[fast] + 15, client=client[fast])
     matched, unmatched = report_on(*rows), report_on(*rows, match="none")
-    assert (compared(matched).differences[0].value, decisions(matched)) == (15, ["over_budget"])
+    assert compared(matched).differences[0].value == pytest.approx(15, abs=0.1)
+    assert decisions(matched) == ["over_budget"]
     assert compared(unmatched).differences[0].value < 0
     assert decisions(unmatched) == ["undecided"]
     assert "compare different clients" in unmatched.answer[0]

@@ -3,33 +3,39 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from pqmeter_analysis.assembly.figures import curve
 from pqmeter_analysis.model.report import ClientPercentile, PerClient
 from pqmeter_analysis.model.terms import UNITS
 from pqmeter_analysis.model.units import milliseconds
-from pqmeter_analysis.statistics.arrays import numbered, table
+from pqmeter_analysis.statistics.arrays import table
 from pqmeter_analysis.statistics.bootstrap import Replicates, draw_unit_counts
 from pqmeter_analysis.statistics.confidence import Confidence
 from pqmeter_analysis.statistics.distribution import Distribution
 from pqmeter_analysis.statistics.estimates import Estimates, stretched_limits
 from pqmeter_analysis.statistics.percentile import count_needed
 from pqmeter_analysis.statistics.thresholds import thresholds_for
-from pqmeter_analysis.summaries.clients import Minima
 
 
 def per_client(
-    minima: Minima | None, ps: Sequence[float], confidence: Confidence, *, seed: int, step_ns: float
+    minima: tuple[pl.DataFrame, int] | None,
+    ps: Sequence[float],
+    confidence: Confidence,
+    *,
+    seed: int,
+    step_ns: float,
 ) -> PerClient | None:
-    """None if no path has enough of both arms."""
-    if minima is None or not len(minima.path):
+    """Of `Clients.minima`."""
+    if minima is None:
         return None
-    differences = minima.difference_ns.astype(np.float64)
-    distribution, clients = Distribution.of(differences), len(numbered(minima.client)[0])
+    paths, left_out = minima
+    differences = paths["difference_ns"].to_numpy().astype(np.float64)
+    distribution, clients = Distribution.of(differences), paths["client"].n_unique()
 
     def resample() -> Replicates:
         thresholds = thresholds_for(distribution, ps)
-        buckets = (minima.client >> np.uint64(16)) % np.uint64(UNITS)
+        buckets = (paths["client"].to_numpy() >> np.uint64(16)) % np.uint64(UNITS)
         between, shape = np.searchsorted(thresholds, differences), (UNITS, len(thresholds) + 1)
         weights = table(buckets, between, np.ones(len(between)), shape)
         return Replicates.of_units(distribution, thresholds, weights, draw_unit_counts(seed))
@@ -59,9 +65,9 @@ def per_client(
     return PerClient(
         clients=clients,
         paths=len(differences),
-        paths_left_out=minima.left_out,
+        paths_left_out=left_out,
         share_not_slower=float(np.mean(differences <= 0)),
         percentiles=tuple(map(at, ps)),
         curve=curve(distribution),
-        noise=curve(Distribution.of(minima.noise_ns)),
+        noise=curve(Distribution.of(paths["noise_ns"].to_numpy())),
     )

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pqmeter_analysis.assembly.segment import SegmentBuilder
 from pqmeter_analysis.decisions.cautions import cautions
 from pqmeter_analysis.decisions.ranking import worst_first
-from pqmeter_analysis.model.report import Exclusions, Method, Report, Segment
+from pqmeter_analysis.model.report import Design, Exclusions, Method, Report, Segment
 from pqmeter_analysis.model.units import milliseconds
 from pqmeter_analysis.statistics.bootstrap import REPLICATES
 from pqmeter_analysis.statistics.confidence import CONFIDENCE
@@ -37,20 +37,16 @@ def build_report(
     if breakdown is not None:
         keys = [(breakdown, at) for at in range(len(contents.breakdowns[breakdown].segments))]
     method = _method(summaries, breakdown)
-    plans = (summaries.plan.segments.get(key) for key in (WHOLE, *keys))
-    comparisons = sum(len(each.comparisons) for each in plans if each)
+    plans = (each for each in summaries.plan.comparisons if each.segment[0] in (None, breakdown))
+    comparisons = sum(bool(each.design) for each in plans)
 
-    def build(key: SegmentKey, *, observed: bool) -> Segment:
+    def build(key: SegmentKey) -> Segment:
         checkpoint()
-        builder = SegmentBuilder(
-            summaries, key, failures_observed=observed, comparisons=comparisons
-        )
-        return builder.build()
+        return SegmentBuilder(summaries, key, comparisons=comparisons).build()
 
-    observed = method.failures_observed and not any(_gathers_failures(summaries, k) for k in keys)
-    parts = [build(key, observed=observed) for key in keys]
+    parts = [build(key) for key in keys]
     segments = [
-        whole or build(WHOLE, observed=method.failures_observed),
+        whole or build(WHOLE),
         *(worst_first(parts) if len(parts) > _IN_ORDER_OF_VALUE else parts),
     ]
     findings = tuple(dict.fromkeys(map(finding, cautions(summaries, method, segments))))
@@ -62,7 +58,7 @@ def build_report(
         confidence=CONFIDENCE,
         seed=options.seed,
         simulated="simulated" in contents.origins,
-        answer=opening(contents, method, options.metric, segments),
+        answer=opening(summaries, method, segments),
         warnings=tuple(each.text for each in findings),
         findings=findings,
         method=method,
@@ -70,26 +66,11 @@ def build_report(
     )
 
 
-def _gathers_failures(summaries: Summaries, key: SegmentKey) -> bool:
-    """Failures lack fields such as `resumed`, so they can gather in a segment of their own."""
-    assert key[0] is not None
-    breakdown = summaries.contents.breakdowns[key[0]]
-    if None not in breakdown.segments[key[1]] and "outcome" not in breakdown.fields:
-        return False
-    counts = sum(summaries.contents.counts.get(key, {}).values(), Counts())
-    everywhere = sum(summaries.contents.counts.get(WHOLE, {}).values(), Counts())
-    has_only_failures = 0 < counts.count() == counts.count(failed=True)
-    has_all_failures = 0 < everywhere.count(failed=True) == counts.count(failed=True)
-    return has_only_failures or has_all_failures
-
-
 def _method(summaries: Summaries, breakdown: int | None) -> Method:
     contents, options = summaries.contents, summaries.options
     aside = {name: sum(arms.values(), Counts()) for name, arms in contents.set_aside.items()}
-    exclusions = Exclusions(**{name: counts.count() for name, counts in aside.items()})
-    everything = sum([*contents.counts.get(WHOLE, {}).values(), *aside.values()], Counts())
-    successes_only = "imported" in contents.origins and everything.share(outcome="ok") == 1
-    plan = summaries.plan.segments.get(WHOLE)
+    plans = [each for each in summaries.plan.comparisons if each.segment == WHOLE]
+    designs = [each.design for each in plans if each.design]
     return Method(
         version=_VERSION,
         replicates=REPLICATES,
@@ -98,14 +79,19 @@ def _method(summaries: Summaries, breakdown: int | None) -> Method:
         since=options.since,
         until=options.until,
         budget=str(options.limits),
-        exclusions=exclusions,
-        failures_observed=not (
-            contents.side == "server" or successes_only or exclusions.filtered_failures
-        ),
+        exclusions=Exclusions(**{name: counts.count() for name, counts in aside.items()}),
+        failures_observed=contents.failures_observed,
         observational=summaries.plan.observational,
+        design=Design(
+            assigned_by=designs[0].assigned_by,
+            clients_keep_their_arm=any(each.clients_keep_their_arm for each in designs),
+            treatment=tuple(sorted({name for each in designs for name in each.treatment})),
+        )
+        if designs
+        else None,
         origins=contents.origins,
         match=options.match,
-        resolution=milliseconds(max(plan.part.step_ns.values())) or None if plan else None,
+        resolution=milliseconds(max((each.whole.step_ns for each in plans), default=0)) or None,
         sample=summaries.sample,
         sequential=options.sequential,
         first=contents.first,

@@ -8,7 +8,6 @@ from pqmeter_analysis.model.report import Comparison, Method, Segment
 from pqmeter_analysis.model.terms import ROUND_TRIP
 from pqmeter_analysis.planning.baseline import choose_baseline
 from pqmeter_analysis.statistics.bootstrap import unseen_share
-from pqmeter_analysis.summaries.clients import Clients
 from pqmeter_analysis.summaries.contents import WHOLE
 from pqmeter_analysis.summaries.counts import Counts
 from pqmeter_analysis.summaries.summaries import Summaries
@@ -28,6 +27,8 @@ def cautions(summaries: Summaries, method: Method, segments: Sequence[Segment]) 
         yield note("sample", **dict(method.sample))
     if method.sequential:
         yield note("sequential", connections=method.sequential)
+    if summaries.client_share < 1 and any(each.per_client for each in whole.comparisons):
+        yield note("client_sample", share=summaries.client_share)
     if choose_baseline(contents, summaries.options.baseline)[1]:
         yield note("baseline_guessed", baseline=baseline)
     if method.observational:
@@ -54,6 +55,10 @@ def _set_aside(summaries: Summaries, method: Method) -> Iterator[Note]:
         yield note("local_faults", rows=excluded.local)
     if excluded.missing_metric:
         yield note("missing_metric", rows=excluded.missing_metric, metric=summaries.options.metric)
+    if excluded.outweighing:
+        yield note("outweighing", rows=excluded.outweighing)
+    if excluded.stray_arms:
+        yield note("stray_arms", rows=excluded.stray_arms, arms=contents.stray_arms)
     if excluded.outage:
         outcomes = sum(contents.set_aside["outage"].values(), Counts()).failures_by_outcome()
         yield note("outage", rows=excluded.outage, outcomes=outcomes)
@@ -71,7 +76,7 @@ def _set_aside(summaries: Summaries, method: Method) -> Iterator[Note]:
 
 def _reach(summaries: Summaries, whole: Segment) -> Iterator[Note]:
     """Whom the intervals speak for."""
-    plans = summaries.plan.segments[WHOLE].comparisons if WHOLE in summaries.plan.segments else {}
+    plans = {c.arm: c for c in summaries.plan.comparisons if c.segment == WHOLE and c.design}
     if whole.resampling == "connections" and whole.units:
         yield note("independent_connections")
     if plans and whole.resampling != "clients":
@@ -85,9 +90,8 @@ def _reach(summaries: Summaries, whole: Segment) -> Iterator[Note]:
     unseen = unseen_share(fewest) if fewest and whole.resampling == "clients" else 0
     if unseen > summaries.options.limits.failure_rate:
         yield note("unseen_clients", clients=fewest, share=unseen)
-    clients = summaries.clients.get(WHOLE, Clients())
-    share = clients.largest / max(summaries.tallies.rows, 1)
-    if clients.total > 1 and share > max(_LARGEST_CLIENT, 1.5 / clients.total):
+    clients, share = summaries.clients.get(WHOLE), summaries.plan.largest_client_share
+    if clients and clients.total > 1 and share > max(_LARGEST_CLIENT, 1.5 / clients.total):
         yield note("dominant_client", share=share)
 
 
@@ -111,9 +115,9 @@ def _compared(summaries: Summaries, comparison: Comparison) -> Iterator[Note]:
         yield note("matched", **both, fields=matched.fields, share=matched.share)
         if plan.smoothed_round_trips and ROUND_TRIP in matched.fields:
             yield note("smoothed_round_trips")
-    if likeness := plan.segments[WHOLE].part.likeness.get(arm):
-        yield from (note("confounded", **both, field=each) for each in likeness.unmatched)
-        if "vantage" in likeness.exempt:
+    if (own := plan.find(WHOLE, arm)) and own.design:
+        yield from (note("confounded", **both, field=each) for each in own.imbalance.unadjusted)
+        if "vantage" in own.design.treatment:
             yield note("one_arm_a_server", **both)
     if ("quic" in arms[arm].transports) != ("quic" in arms[plan.baseline].transports):
         quic = comparison.arm if "quic" in arms[arm].transports else comparison.baseline

@@ -5,8 +5,8 @@ when every interval lies wholly inside it.
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from scipy.special import ndtri
 
@@ -21,7 +21,8 @@ from pqmeter_analysis.statistics.percentile import count_needed
 BEST_FIRST: tuple[Decision, ...] = ("within_budget", "undecided", "over_budget")
 
 _MOST_GROWTH = 1000
-_ENOUGH_TO_ADVISE = 20  # With fewer connections, the failures so far predict nothing.
+_POWER = 0.84  # In standard errors: advice that is followed decides four times in five.
+_AT_THE_LIMIT = 0.02  # An interval that is this small beside the allowance cannot be improved on.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +33,14 @@ class Terms:
     failures_observed: bool
     confidence: Confidence
     tests: int = 1
-    by_clients: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ruling:
-    """A verdict before it is put into words. `within` is the ruling that `why` refers to."""
+    """A verdict before it is put into words. `within` is the ruling that `why` refers to.
+
+    `growth` is how many times its `rows` an arm would decide it, and infinite if none would.
+    """
 
     decision: Decision
     time: Decision
@@ -45,18 +48,17 @@ class Ruling:
     why: Note
     checks: tuple[Check, ...] = ()
     within: "Ruling | None" = None
-
-    def withheld(self, why: Note) -> "Ruling":
-        return replace(undecided(why), checks=self.checks)
+    growth: float = math.inf
+    rows: int = 0
 
 
 @dataclass(frozen=True)
 class _Result:
-    """`obstacle` is the code of what leaves it undecided, and `rows_needed` what would not."""
+    """`obstacle` is the code of what leaves it undecided, and `growth` what would not."""
 
     check: Check
     obstacle: str = "interval_crosses_budget"
-    rows_needed: float = 0
+    growth: float = math.inf
     at_gap: bool = False
 
 
@@ -87,20 +89,24 @@ def judge(pair: Pair, terms: Terms) -> Ruling:
     results = [*time, _check_failures(pair, terms)] if judged else time
     decision = worst(each.check.decision for each in results)
     on_time = worst(each.check.decision for each in time)
-    why = note("within_budget" if judged else "within_budget_on_time")
+    why, growth = note("within_budget" if judged else "within_budget_on_time"), math.inf
     if decision == "over_budget":
         # An infinite time is a failure, and is best called one.
         is_slow = any(r.check.decision == decision and r.check.value is not None for r in time)
         why = note("too_slow" if is_slow else "fails_more")
     elif decision == "undecided":
         doubts = [each for each in results if each.check.decision == decision]
-        most = max(doubts, key=lambda each: each.rows_needed)
-        why = note(
-            most.obstacle,
-            rows_needed=most.rows_needed,
-            at_gap=most.at_gap,
-            by_clients=terms.by_clients,
-            step=milliseconds(pair.step_ns),
+        # One check that is over decides, and a pass needs all of them.
+        over = [
+            r
+            for r in doubts
+            if r.check.low is not None and (r.check.value or 0) > (r.check.allowed or 0)
+        ]
+        most = max(doubts, key=lambda each: each.growth)
+        most = min([most, *over], key=lambda each: each.growth)
+        why, growth = (
+            note(most.obstacle, at_gap=most.at_gap, step=milliseconds(pair.step_ns)),
+            most.growth,
         )
     return Ruling(
         decision=decision,
@@ -108,6 +114,8 @@ def judge(pair: Pair, terms: Terms) -> Ruling:
         failures=results[-1].check.decision if judged else "undecided",
         why=why,
         checks=tuple(each.check for each in results),
+        growth=growth,
+        rows=pair.rows,
     )
 
 
@@ -122,7 +130,7 @@ def _check_time(pair: Pair, limit: TimeLimit, terms: Terms) -> _Result:
         decision="undecided",
     )
     if pair.rows < count_needed(p):
-        return _Result(check, "too_few", count_needed(p))
+        return _Result(check, "too_few", 1.2 * count_needed(p) / pair.rows)
     if math.isinf(reference):
         return _Result(check, "baseline_fails")
     low, high = pair.limits(p, terms.confidence)
@@ -136,12 +144,20 @@ def _check_time(pair: Pair, limit: TimeLimit, terms: Terms) -> _Result:
         return _Result(check)
     room = abs(added - allowed) - pair.step_ns
     if room <= 0 < pair.step_ns - (high - low - 2 * pair.step_ns) / 100:
-        return _Result(check, "coarse_clock", math.inf)
+        return _Result(check, "coarse_clock")
     if not pair.step_ns and pair.is_at_gap(p):
-        return _Result(check, rows_needed=math.inf, at_gap=True)
+        return _Result(check, at_gap=True)
     reach = (high - added if added <= allowed else added - low) - pair.step_ns
-    growth = (reach / room) ** 2 if room > 0 else math.inf
-    return _Result(check, rows_needed=pair.rows * growth if growth < _MOST_GROWTH else math.inf)
+    reach = reach if math.isfinite(reach) else max(min(high - added, added - low), 2 * room)
+    if reach < _AT_THE_LIMIT * allowed and room < reach / 4:
+        return _Result(check)
+
+    def errors(growth: float) -> float:
+        return -float(ndtri(terms.confidence.grown(growth).tail_of_one_look))
+
+    # An estimate at the very limit is most likely some way from the truth.
+    needed = reach / errors(1) / max(room, reach / 4, 1)
+    return _Result(check, growth=_least(lambda g: (errors(g) + _POWER) * needed < math.sqrt(g)))
 
 
 def _check_failures(pair: Pair, terms: Terms) -> _Result:
@@ -166,13 +182,21 @@ def _check_failures(pair: Pair, terms: Terms) -> _Result:
         allowed=allowed,
         decision=_decide((low, high), allowed),
     )
-    if check.decision != "undecided" or pair.rows < _ENOUGH_TO_ADVISE:
-        return _Result(check, rows_needed=connections_needed(terms.budget))
-    small, large = 1.0, float(_MOST_GROWTH) if decides(_MOST_GROWTH) else math.inf
+    if check.decision != "undecided":
+        return _Result(check)
+    if not (pair.arm.failure_rate or pair.baseline.failure_rate):
+        return _Result(check, growth=_least(decides))
+    # As for times, an estimate at the very limit is taken to be a quarter of its reach from it.
+    growth = min(_least(decides), max(16, connections_needed(terms.budget) / pair.rows))
+    return _Result(check, growth=growth * (1 + _POWER / ndtri(1 - TAIL)) ** 2)
+
+
+def _least(suffices: Callable[[float], bool]) -> float:
+    small, large = 1.0, float(_MOST_GROWTH) if suffices(_MOST_GROWTH) else math.inf
     while math.inf > large > 1.05 * small:
         middle = math.sqrt(small * large)
-        small, large = (small, middle) if decides(middle) else (middle, large)
-    return _Result(check, rows_needed=pair.rows * large)
+        small, large = (small, middle) if suffices(middle) else (middle, large)
+    return large
 
 
 def _decide(limits: Limits, allowed: float) -> Decision:

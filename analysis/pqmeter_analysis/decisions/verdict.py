@@ -1,173 +1,321 @@
-"""The verdict on one arm in one segment: the whole, its hotspots and its paths together."""
+"""The verdict: one ordered table of objections, of which the first that applies decides.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+It serves the whole of a segment, and also each of its slices.
+"""
 
-from pqmeter_analysis.decisions.checks import BEST_FIRST, Ruling, Terms, undecided, worst
-from pqmeter_analysis.decisions.evidence import Compared, Evidence
-from pqmeter_analysis.decisions.fairness import Fairness, judge_fairly
-from pqmeter_analysis.decisions.hotspots import Confirmed, find_hotspots, harm, share_of
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pqmeter_analysis.decisions.checks import Ruling, Terms, judge, undecided, worst
+from pqmeter_analysis.decisions.evidence import Evidence
+from pqmeter_analysis.decisions.ranking import harm
 from pqmeter_analysis.model.note import note
 from pqmeter_analysis.model.paths import path_name
-from pqmeter_analysis.planning.paths import LARGE_PATH
-from pqmeter_analysis.summaries.plan import ComparisonPlan, PathPlan
+from pqmeter_analysis.model.report import Decision
+from pqmeter_analysis.model.terms import PATH, TIME
+from pqmeter_analysis.planning.design import MANY_CLIENTS
+from pqmeter_analysis.planning.planner import LARGE_PATH
+from pqmeter_analysis.planning.weighing import MOST_ALONE
+from pqmeter_analysis.summaries.counts import Counts
+from pqmeter_analysis.summaries.plan import ComparisonPlan
 
-_NEARLY_ALL = 0.99
-_WIDESPREAD = 0.4  # Hotspots that hold more are no longer the news, if the whole is over too.
+NEARLY_EVERYONE = 0.9
 
-
-@dataclass(frozen=True)
-class JudgedPath:
-    plan: PathPlan
-    compared: Compared
-    ruling: Ruling
-
-
-@dataclass(frozen=True, kw_only=True)
-class Judged:
-    """`paths` are those that the report lists. `is_fair` says that the whole's figures mean
-    what they seem to.
-    """
-
-    compared: Compared
-    ruling: Ruling
-    is_fair: bool
-    paths: Sequence[JudgedPath] = ()
-    hotspots: Sequence[Confirmed] = ()
+_LEAST_SHARED = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judge:
-    evidence: Evidence
-    fairness: Fairness
+class Facts:
+    """What is known only of a whole segment. `counts` are by the names of the two arms."""
+
+    counts: dict[str, Counts] = field(default_factory=dict)
+    unknown_arm: int = 0
+    fewest_clients: int = MANY_CLIENTS
+    has_other_clients: bool = False
+    is_blind: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """One slice, with all that bears on it. `share` is of its segment's connections."""
+
+    arm: str
     plan: ComparisonPlan
-    arm: int
+    evidence: Evidence
     terms: Terms
+    share: float = 1
+    facts: Facts = Facts()
+    paths: Sequence["Case"] = ()
+    hotspots: Sequence["Case"] = ()
+    rest: "Case | None" = None
 
-    def decide(self, compared: Compared) -> Judged:
-        objection = self.fairness.of_the_data(self.arm, compared)
-        listed = [self._path(each) for each in self.plan.paths if self.plan.lists_paths]
-        if objection:
-            ruling = undecided(objection)
-            listed = [replace(each, ruling=ruling) for each in listed]
-            return Judged(compared=compared, ruling=ruling, is_fair=False, paths=listed)
-        pooling = self.fairness.of_pooling(self.arm, compared)
-        whole = undecided(pooling) if pooling else self._judge(compared, self.terms)
-        hotspots = [] if pooling else find_hotspots(self.evidence, self.plan, self.arm, self.terms)
-        ruling = whole
-        if whole.why.code != "no_like":
-            ruling = self._over_budget(whole, listed, hotspots) or self._not_over(whole, listed)
-        if ruling.decision != "over_budget" and (
-            unmeasured := self.fairness.of_the_groups(self.arm)
-        ):
-            ruling = ruling.withheld(unmeasured)
-        return Judged(
-            compared=compared,
-            ruling=replace(ruling, checks=whole.checks),
-            is_fair=bool(whole.checks),
-            paths=listed,
-            hotspots=hotspots,
-        )
+    @cached_property
+    def figures(self) -> Ruling:
+        """What the figures alone would say."""
+        fair, overlap = self.evidence.fair, self.evidence.plan.overlap
+        if fair is None or overlap.alone > 0.5 or overlap.shared < _LEAST_SHARED:
+            share = max(overlap.alone, 1 - overlap.shared) if fair else 1
+            return undecided(
+                note("no_like", share=share, fields=self.plan.imbalance.adjusted or (TIME,))
+            )
+        return judge(fair, self.terms)
+
+    @cached_property
+    def ruling(self) -> Ruling:
+        for objection in OBJECTIONS:
+            if found := objection.test(self):
+                return _ruling(self, objection, found if isinstance(found, dict) else {})
+        return self.figures
 
     @property
-    def _matching_is_off(self) -> bool:
-        return self.fairness.summaries.options.matched_fields == ()
+    def hotspot_share(self) -> float:
+        return min(sum(each.share for each in self.hotspots), 1)
 
-    def _judge(self, compared: Compared, terms: Terms) -> Ruling:
-        terms = replace(terms, by_clients=compared.part.units.kind == "clients")
-        return judge_fairly(
-            compared, terms, assigned=not self.fairness.summaries.plan.observational
+
+class Objection(NamedTuple):
+    """Its `test` returns something true if it applies: the values for its words, if it has any.
+
+    Without a code, it takes that of the figures. With `hides_figures`, they mean nothing.
+    """
+
+    decision: Decision
+    code: str
+    test: Callable[[Case], Any]
+    hides_figures: bool = False
+
+
+def _ruling(case: Case, objection: Objection, values: dict[str, Any]) -> Ruling:
+    if not objection.code:
+        return case.figures
+    within: Ruling | None = values.pop("within", None)
+    parts: list[Ruling] = values.pop("parts", [within] if within else [])
+    ruling = undecided(note(objection.code, **values))
+    if parts:
+        ruling = replace(
+            ruling, time=worst(p.time for p in parts), failures=worst(p.failures for p in parts)
         )
+    return replace(
+        ruling,
+        decision=objection.decision,
+        checks=() if objection.hides_figures else case.figures.checks,
+        within=within,
+        growth=values.get("growth", within.growth if within else math.inf),
+    )
 
-    def _path(self, path: PathPlan) -> JudgedPath:
-        compared = self.evidence.compare(path.part, self.arm)
-        has_failures = path.part.selector is None or path.part.selector.with_failures
-        observed = self.terms.failures_observed and has_failures
-        terms = replace(self.terms, tests=self.plan.path_count, failures_observed=observed)
-        ruling = self._judge(compared, terms)
-        allowed = self.terms.budget.fallback_rate
-        if self._matching_is_off and compared.likeness.covers_other_times:
-            ruling = undecided(note("other_times"))
-        elif ruling.decision != "over_budget" and path.fallback_rate > allowed:
-            name = self.fairness.summaries.contents.arms[self.arm].name
-            why = note("fallbacks", arm=name, share=path.fallback_rate, allowed=allowed)
-            ruling = ruling.withheld(why)
-        return JudgedPath(path, compared, ruling)
 
-    def _over_budget(
-        self, whole: Ruling, paths: Sequence[JudgedPath], hotspots: Sequence[Confirmed]
-    ) -> Ruling | None:
-        over = [each for each in paths if each.ruling.decision == "over_budget"]
-        if self._matching_is_off and paths:
-            whole = undecided(whole.why)  # Unmatched, a pooled figure of few paths decides nothing.
-        share = share_of(hotspots)
-        counts = share > self.terms.budget.hotspot_share or any(
-            h.suspect.decisive for h in hotspots
+def _refused(case: Case) -> Any:
+    return next(
+        ({"arm": n} for n, c in case.facts.counts.items() if c.share(no_common_group=True) == 1),
+        None,
+    )
+
+
+def _all_zero(case: Case) -> bool:
+    return any(
+        len(each.cells["high"]) and not each.cells["high"].any() for each in case.evidence.sums
+    )
+
+
+def _few_clients(case: Case) -> Any:
+    fewest = case.facts.fewest_clients
+    return fewest < MANY_CLIENTS and {
+        "clients": fewest,
+        "enough": MANY_CLIENTS,
+        "growth": MANY_CLIENTS / max(fewest, 1),
+    }
+
+
+def _paths_over(case: Case) -> Any:
+    over = [each for each in case.paths if each.ruling.decision == "over_budget"]
+    if not (over and case.plan.lists_paths):
+        return None
+    first = max(over, key=lambda each: harm(each.ruling.checks))
+    parts = [each.ruling for each in over]
+    return {
+        "path": _name(first),
+        "over": len(over),
+        "paths": len(case.paths),
+        "within": first.ruling,
+        "parts": parts,
+    }
+
+
+def _hotspots_over(case: Case) -> Any:
+    counts = case.hotspot_share > case.terms.budget.hotspot_share
+    if not (counts or any(each.evidence.plan.is_decisive for each in case.hotspots)):
+        return None
+    parts = [each.ruling for each in case.hotspots]
+    return {
+        "count": len(parts),
+        "share": case.hotspot_share,
+        "within": parts[0],
+        "parts": [*parts, case.figures],
+    }
+
+
+def _only_hotspots_over(case: Case) -> Any:
+    others_pay = case.rest is None or case.rest.ruling.decision == "over_budget"
+    return not others_pay and case.hotspot_share < NEARLY_EVERYONE and _hotspots_over(case)
+
+
+def _failures_confounded(case: Case) -> Any:
+    """The arms differ in a field that failures lack, by enough to turn the figures' verdict.
+
+    The baseline's failures may lie anywhere in that field. On the arm's mix, its rate could thus
+    be its own times any of the `mix_ratios` (Cornfield's bound). Resumption is settled by a
+    handshake that succeeds, so it cannot sort the failures.
+    """
+    imbalance, figures, budget = case.plan.imbalance, case.figures, case.terms.budget
+    lacked = [n for n in imbalance.adjusted if n not in (*imbalance.seen_in_failures, "resumed")]
+    check = next((each for each in figures.checks if each.p is None), None)
+    if not (lacked and check and check.baseline) or check.low is None or check.high is None:
+        return None
+    least, most = imbalance.mix_ratios
+    if figures.decision == "within_budget":
+        return check.high + (1 - least) * check.baseline > budget.failure_rate and {
+            "fields": lacked
+        }
+    # Failures rank as slow, so they alone may have put a percentile over the budget.
+    theirs, ours = (each.successes("fair") for each in case.evidence.sums)
+    is_slow = (
+        ours
+        and theirs
+        and any(
+            ours.percentile(limit.p) - theirs.percentile(limit.p)
+            > limit.allowed_ns(theirs.percentile(limit.p))
+            for limit, own in zip(budget.time, figures.checks, strict=False)
+            if own.decision == "over_budget"
         )
-        parts = [*(each.ruling for each in over), *(each.ruling for each in hotspots if counts)]
-        if over and self.plan.path_count == 1:
-            return over[0].ruling
-        if whole.decision == "over_budget" and not over and (not parts or share > _WIDESPREAD):
-            return whole
-        if not parts:
-            return None
-        if over:
-            first = max(over, key=lambda each: harm(each.ruling.checks))
-            why = note("path_over_budget", path=_name(first.plan), over=len(over), paths=len(paths))
-            within = first.ruling
-        else:
-            why, within = note("hotspots", count=len(hotspots), share=share), hotspots[0].ruling
-        rulings = [*parts, *([whole] if whole.checks else [])]
-        return Ruling(
-            decision="over_budget",
-            time=worst(each.time for each in rulings),
-            failures=worst(each.failures for each in rulings),
-            why=why,
-            within=within,
+    )
+    could_turn = check.low - (most - 1) * check.baseline <= budget.failure_rate
+    return check.decision == "over_budget" and could_turn and not is_slow and {"fields": lacked}
+
+
+def _ended_on(ending: str, most: float | None = None) -> Callable[[Case], Any]:
+    """An arm that ended on other groups than it offered did not measure what it names."""
+
+    def test(case: Case) -> Any:
+        allowed = case.terms.budget.fallback_rate
+        shares = {name: each.share(ending=ending) or 0 for name, each in case.facts.counts.items()}
+        if ending == "classical" and not shares:
+            shares = {case.arm: case.evidence.plan.fallback_rate}
+        over = (
+            {"arm": n, "share": s, "allowed": allowed}
+            for n, s in shares.items()
+            if s > (most or allowed)
         )
+        return next(over, None)
 
-    def _not_over(self, whole: Ruling, listed: Sequence[JudgedPath]) -> Ruling:
-        if self._matching_is_off and self.plan.lists_paths:
-            return self._by_paths_alone(listed)
-        # A pooled percentile can fall into the gap between two paths, where no amount of data
-        # settles it. If every path is within the budget, so is any mix of them.
-        is_covered = sum(each.plan.share for each in listed) > _NEARLY_ALL
-        in_time = len(listed) > 1 and all(each.ruling.time == "within_budget" for each in listed)
-        if is_covered and in_time and whole.why.code == "interval_crosses_budget":
-            doubts = [each for each in listed if each.ruling.decision != "within_budget"]
-            if not doubts:
-                failures = worst(each.ruling.failures for each in listed)
-                why = note("every_path_within_budget", paths=len(listed))
-                return Ruling(
-                    decision="within_budget", time="within_budget", failures=failures, why=why
-                )
-            if whole.time == "undecided":
-                return _held_back_by(doubts[0])
-        if whole.decision != "within_budget" or self.plan.path_count == 1:
-            return whole
-        large = (each for each in self.plan.paths if each.share > LARGE_PATH * (1 + 1e-9))
-        judged = {each.plan.key: each for each in listed}
-        for path in large:
-            own = judged.get(path.key) or self._path(path)
-            if own.ruling.decision != "within_budget":
-                return _held_back_by(own)
-        return whole
-
-    def _by_paths_alone(self, listed: Sequence[JudgedPath]) -> Ruling:
-        """Without matching, the worst path stands for all."""
-        compared = sum(each.compared.pooled.arm.distribution.count for each in listed)
-        if 2 * compared < self.evidence.arms[self.arm].distribution.count:
-            return undecided(note("other_paths"))
-        last = max(listed, key=lambda each: BEST_FIRST.index(each.ruling.decision))
-        is_held = len(listed) > 1 and last.ruling.decision != "within_budget"
-        return _held_back_by(last) if is_held else last.ruling
+    return test
 
 
-def _held_back_by(path: JudgedPath) -> Ruling:
-    why = note("path_undecided", path=_name(path.plan), share=path.plan.share)
-    own = path.ruling if path.ruling.decision == "undecided" else undecided(why)
-    return replace(own, why=why, within=path.ruling)
+def _unknown_arm(case: Case) -> Any:
+    """Failures that showed no arm could all be this one's."""
+    unknown, fair = case.facts.unknown_arm, case.evidence.fair
+    if not (unknown and fair):
+        return None
+    more = fair.added_failures + unknown / (unknown + case.facts.counts[case.arm].weighing())
+    share = unknown / (unknown + sum(each.weighing() for each in case.facts.counts.values()))
+    return more > case.terms.budget.failure_rate and {"share": share, "arm": case.arm}
 
 
-def _name(path: PathPlan) -> str:
-    return path_name(path.client, path.target, path.ip_version)
+def _broke_resumption(case: Case) -> bool:
+    """The arm may have broken resumption, and weighing would excuse what that costs."""
+    pooled, design = case.evidence.pooled, case.plan.design
+    is_assigned = design is not None and design.assigned_by != "clients"
+    is_suspect = (
+        is_assigned
+        and "resumed" in case.plan.imbalance.adjusted
+        and case.figures.decision == "within_budget"
+    )
+    return bool(is_suspect and pooled and judge(pooled, case.terms).decision != "within_budget")
+
+
+def _paths_settle_the_time(case: Case) -> bool:
+    """A pooled percentile can fall into the gap between two paths, where no amount of data
+    settles it. If every path is within the budget, so is any mix of them.
+    """
+    is_covered = case.plan.lists_paths and sum(each.share for each in case.paths) > 0.99
+    in_time = all(each.ruling.time == "within_budget" for each in case.paths)
+    return is_covered and in_time and case.figures.why.code == "interval_crosses_budget"
+
+
+def _every_path_within(case: Case) -> Any:
+    parts = [each.ruling for each in case.paths]
+    is_within = all(each.decision == "within_budget" for each in parts)
+    return is_within and _paths_settle_the_time(case) and {"paths": len(parts), "parts": parts}
+
+
+def _path_in_doubt(case: Case) -> Any:
+    doubts = [each for each in case.paths if each.ruling.decision != "within_budget"]
+    if case.figures.decision == "within_budget":
+        doubts = [each for each in doubts if each.share > LARGE_PATH * (1 + 1e-9)]
+    elif not (case.figures.time == "undecided" and _paths_settle_the_time(case)):
+        return None
+    last = max(doubts, key=lambda each: each.ruling.growth, default=None)
+    return last and {"path": _name(last), "share": last.share, "within": last.ruling}
+
+
+def _fields(test: Callable[[Case], bool]) -> Callable[[Case], Any]:
+    return lambda c: (
+        test(c)
+        and {"fields": c.plan.imbalance.adjusted or (PATH,), "share": c.evidence.plan.overlap.alone}
+    )
+
+
+def _name(path: Case) -> str:
+    return path_name(**path.evidence.plan.where)
+
+
+OBJECTIONS = (
+    # There is nothing to judge.
+    Objection("undecided", "group_not_offered", _refused, True),
+    Objection("undecided", "zero_durations", _all_zero, True),
+    Objection("undecided", "few_clients", _few_clients, True),
+    Objection("undecided", "observational", lambda c: c.facts.is_blind, True),
+    Objection("undecided", "other_clients", lambda c: c.facts.has_other_clients, True),
+    Objection("undecided", "other_times", lambda c: TIME in c.plan.imbalance.one_sided, True),
+    Objection("undecided", "", lambda c: not c.figures.checks),
+    # Someone is over budget.
+    Objection("over_budget", "path_over_budget", _paths_over),
+    Objection(
+        "undecided",
+        "other_paths",
+        lambda c: c.facts.counts and PATH in c.plan.imbalance.one_sided,
+        True,
+    ),
+    Objection("over_budget", "hotspots", _only_hotspots_over),
+    Objection(
+        "undecided", "failures_confounded", lambda c: not c.hotspots and _failures_confounded(c)
+    ),
+    Objection("over_budget", "", lambda c: c.figures.decision == "over_budget"),
+    Objection("over_budget", "hotspots", _hotspots_over),
+    # The figures are not enough for a pass.
+    Objection("undecided", "failures_confounded", _failures_confounded),
+    Objection("undecided", "fallbacks", _ended_on("classical")),
+    Objection("undecided", "server_preferred_hybrid", _ended_on("post_quantum")),
+    Objection("undecided", "fallbacks", _ended_on("other", most=0.5)),
+    Objection("undecided", "unknown_arm", _unknown_arm),
+    Objection(
+        "undecided",
+        "some_without_like",
+        _fields(lambda c: c.evidence.plan.overlap.alone > MOST_ALONE),
+    ),
+    Objection(
+        "undecided",
+        "failures_without_like",
+        _fields(lambda c: c.evidence.plan.overlap.failed_alone > c.terms.budget.failure_rate),
+    ),
+    Objection(
+        "undecided",
+        "confounded",
+        lambda c: c.plan.imbalance.withholding and {"fields": c.plan.imbalance.withholding},
+    ),
+    Objection("undecided", "resumption_differs", _broke_resumption),
+    Objection("within_budget", "every_path_within_budget", _every_path_within),
+    Objection("undecided", "path_undecided", _path_in_doubt),
+)
+"""Where none applies, the figures decide."""

@@ -36,23 +36,27 @@ class Budget:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Reads a budget. A part that it leaves out keeps its default.
+        """Reads a budget. A term that it leaves out keeps its default, and `none` drops one.
 
-        >>> str(Budget.parse("p99=20ms,hotspots=5%"))
-        'p99=20ms,failures=0.5pp,hotspots=5%'
+        >>> str(Budget.parse("p99=20ms,p95=none,hotspots=5%"))
+        'p50=10%:5ms,p95=none,p99=20ms,failures=0.5pp,hotspots=5%'
         """
         time, rates = _read(text)
         default_time, default_rates = _read(DEFAULT_BUDGET)
         rates = default_rates | rates
-        return cls(time or default_time, *(rates.get(name, _DEFAULT_SHARE) for name in _RATE_UNITS))
+        limits = tuple(limit for _, limit in sorted((default_time | time).items()) if limit)
+        if not limits:
+            raise ReportError("the budget has no term on time left; keep one, such as p50=10%:5ms")
+        return cls(limits, *(rates.get(name, _DEFAULT_SHARE) for name in _RATE_UNITS))
 
     def __str__(self) -> str:
-        parts = []
+        terms = dict.fromkeys(_read(DEFAULT_BUDGET)[0], "none")
         for limit in self.time:
             amounts = [f"{_plain(limit.share * 100)}%"] if limit.share else []
             if limit.milliseconds or not amounts:
                 amounts.append(f"{_plain(limit.milliseconds)}ms")
-            parts.append(f"p{_plain(limit.p)}={':'.join(amounts)}")
+            terms[limit.p] = ":".join(amounts)
+        parts = [f"p{_plain(p)}={terms[p]}" for p in sorted(terms)]
         parts.append(f"failures={_plain(self.failure_rate * 100)}pp")
         for name, share in (("fallbacks", self.fallback_rate), ("hotspots", self.hotspot_share)):
             if share != _DEFAULT_SHARE:
@@ -64,13 +68,17 @@ def _plain(value: float) -> str:
     return f"{value:.9f}".rstrip("0").rstrip(".")
 
 
-def _read(text: str) -> tuple[tuple[TimeLimit, ...], dict[str, float]]:
-    limits: dict[float, TimeLimit] = {}
+def _read(text: str) -> tuple[dict[float, TimeLimit | None], dict[str, float]]:
+    limits: dict[float, TimeLimit | None] = {}
     rates: dict[str, float] = {}
     for part in text.replace(" ", "").split(","):
         rate = re.fullmatch(rf"([a-z]+)={_NUMBER}(pp|%)", part)
         if rate and _RATE_UNITS.get(rate[1]) == rate[3] and rate[1] not in rates:
             rates[rate[1]] = float(rate[2]) / 100
+        elif (dropped := re.fullmatch(rf"p{_NUMBER}=none", part)) and float(
+            dropped[1]
+        ) not in limits:
+            limits[float(dropped[1])] = None
         elif (limit := _time_limit(part)) and limit.p not in limits:
             limits[limit.p] = limit
         else:
@@ -78,7 +86,7 @@ def _read(text: str) -> tuple[tuple[TimeLimit, ...], dict[str, float]]:
                 f'cannot read "{part}" in the budget, or it is there twice; '
                 f"write a budget like {DEFAULT_BUDGET},fallbacks=1%,hotspots=1%"
             )
-    return tuple(limits[p] for p in sorted(limits)), rates
+    return limits, rates
 
 
 def _time_limit(part: str) -> TimeLimit | None:

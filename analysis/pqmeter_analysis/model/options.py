@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_analysis.model.errors import ReportError
@@ -15,6 +15,8 @@ Metric = Literal["handshake", "connect", "ttfb", "ttlb"]
 Side = Literal["client", "server"]
 Text = Annotated[str, Field(max_length=2048)]
 
+_AGE = re.compile(r"(\d{1,5})([smhd])")
+_CLOCK_SKEW = timedelta(minutes=5)  # How far a probe's clock may run ahead of ours.
 _AGO = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _MATCH_NAMES = {"time": TIME, "period": TIME, "rtt": ROUND_TRIP, "round_trip": ROUND_TRIP}
 _SET_BY_THE_HANDSHAKE = re.compile(
@@ -111,6 +113,18 @@ class ReportOptions(BaseModel):
     def limits(self) -> Budget:
         return Budget.parse(self.budget or DEFAULT_BUDGET)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _an_age_ends_now(cls, given: Any) -> Any:
+        """A record from a clock that says 2199 is not from the last hour."""
+        if (
+            isinstance(given, dict)
+            and not given.get("until")
+            and _AGE.fullmatch(str(given.get("since")))
+        ):
+            return given | {"until": datetime.now(UTC) + _CLOCK_SKEW}
+        return given
+
     @field_validator("by", "match", "percentiles", mode="before")
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
@@ -156,7 +170,7 @@ class ReportOptions(BaseModel):
     def _read_time(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if age := re.fullmatch(r"(\d{1,5})([smhd])", value):
+        if age := _AGE.fullmatch(value):
             return datetime.now(UTC) - timedelta(**{_AGO[age[2]]: int(age[1])})
         try:
             return datetime.fromisoformat(value)

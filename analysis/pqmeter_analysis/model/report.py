@@ -119,6 +119,14 @@ class Check(Estimate):
     decision: Decision
 
 
+class Needs(Frozen):
+    """How much more data would decide a verdict, four times in five."""
+
+    connections: int = Field(description="Further connections an arm.")
+    clients: int = Field(description="Further clients an arm. 0 if the present ones will do.")
+    seconds: int | None = Field(description="How long that takes at the recent rate.")
+
+
 class Verdict(Frozen):
     decision: Decision
     time: Decision
@@ -126,19 +134,24 @@ class Verdict(Frozen):
     code: str = Field(description="A stable name for the reason.", examples=["hotspots"])
     reason: str
     checks: tuple[Check, ...] = Field(description="Of these connections all together.")
+    needs: Needs | None = Field(None, description="Null unless more data would decide it.")
 
 
 class Matched(Frozen):
-    """Both arms were weighed to one mix of these fields."""
+    """The arms differed in these fields, and both were weighed to one mix of them."""
 
     fields: tuple[str, ...] = Field(examples=[["target", "ts", "rtt_us"]])
     failure_fields: tuple[str, ...] = Field(description="Those of them that failures have too.")
-    share: float = Field(description="Of the arm's connections, those that found their like.")
+    share: float = Field(description="Of the arm's connections, those with comparable ones.")
     unmatched_differences: tuple[Difference, ...]
+    since: datetime | None = Field(None, description="After a ramp: when both arms began to run.")
+    until: datetime | None = Field(None, description="After a ramp: when the baseline stopped.")
 
 
 class Hotspot(Frozen):
-    """A part of the connections whose own like-for-like comparison is over the budget."""
+    """A part of the connections that is over the budget. A connection that is in several
+    hotspots counts in the one that was found first.
+    """
 
     field: str = Field(examples=["target"])
     value: str = Field(description="Under the field `period`, the period's start in RFC 3339.")
@@ -148,6 +161,14 @@ class Hotspot(Frozen):
     differences: tuple[Difference, ...]
     checks: tuple[Check, ...]
     reason: str
+
+
+class EveryoneElse(Frozen):
+    """The connections outside the hotspots."""
+
+    share: float
+    differences: tuple[Difference, ...]
+    verdict: Verdict
 
 
 class Search(Frozen):
@@ -187,6 +208,7 @@ class Comparison(Frozen):
     paths: tuple[Path, ...]
     matched: Matched | None = Field(description="If set, the differences are like for like.")
     hotspots: tuple[Hotspot, ...] = Field(description="The worst first.")
+    everyone_else: EveryoneElse | None = Field(None, description="Null without hotspots.")
     search: Search
     verdict: Verdict
 
@@ -209,6 +231,8 @@ class Exclusions(Frozen):
     missing_metric: int = Field(0, description="Successes that lack the metric.")
     outage: int = Field(0, description="Failures while every arm failed on their path.")
     filtered_failures: int = Field(0, description="Failures that lack a filtered field.")
+    outweighing: int = Field(0, description="Records whose sample_rate outweighs all the others.")
+    stray_arms: int = Field(0, description="Records of rare arms, where there are very many arms.")
 
 
 class Sample(Frozen):
@@ -229,6 +253,16 @@ class Finding(Frozen):
     text: str
 
 
+class Design(Frozen):
+    """How the arms were given out, which decides what the comparison may adjust for."""
+
+    assigned_by: Literal["lab", "probes", "operator", "clients"]
+    clients_keep_their_arm: bool
+    treatment: tuple[str, ...] = Field(
+        description="Fields and labels that are part of the arm, and so are not adjusted for."
+    )
+
+
 class Method(Frozen):
     version: str
     replicates: int
@@ -240,6 +274,7 @@ class Method(Frozen):
     exclusions: Exclusions
     failures_observed: bool
     observational: bool = Field(description="Clients chose their arms; nobody assigned them.")
+    design: Design | None = Field(None, description="Null if nothing was compared.")
     origins: tuple[str, ...]
     match: tuple[str, ...]
     resolution: float | None = Field(description="The step that the durations come in.")
@@ -249,7 +284,7 @@ class Method(Frozen):
     last: datetime | None
     setting: dict[str, Values] = Field(
         description="The values of `vantage` and `target`, and of `lab_link` and `lab_chain`. "
-        "Above 250,000 records, those that a sample holds."
+        "Above 200,000 records, those that a sample holds."
     )
 
 

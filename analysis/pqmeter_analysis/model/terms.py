@@ -15,7 +15,7 @@ MAX_ARMS_IN_SEGMENTS = 8192
 MAX_LISTED_PATHS = 1000
 
 UNKNOWN_ARM = "unknown"
-"""Where a server puts connections that failed before they showed an arm."""
+"""The arm of connections that failed before they showed one."""
 
 MESSAGES = (
     "client_hello",
@@ -27,8 +27,9 @@ MESSAGES = (
 )
 KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 
-TIME, ROUND_TRIP, PATH, PERIOD = "ts", "rtt_us", "path", "period"
-PLACE_FIELDS = ("target", "vantage", "os", "device", "country", "asn", "ip_version")
-"""The fields of a record that say who connected to what, the simplest explanation first."""
-LOOKED_AT = (*PLACE_FIELDS, "client", "transport", "tls_version", "resumed", "run")
-"""The fields that a first look at the connections reads."""
+TIME, ROUND_TRIP, PERIOD, CLIENT, PATH = "ts", "rtt_us", "period", "client", "path"
+SEARCHED_FIELDS = ("target", "vantage", "os", "device", "country", "asn", "ip_version", "transport")
+"""The fields that say who connected to what. Where several pick out the same connections, the
+first names them."""
+SETTLED_FIELDS = (*SEARCHED_FIELDS, "tls_version", "resumed")
+"""The fields that are settled before the key exchange."""

@@ -16,3 +16,13 @@ def milliseconds(nanoseconds: float | None) -> float | None:
 
 def nanoseconds(milliseconds: float) -> float:
     return milliseconds * _NS_PER_MS
+
+
+def rounded_up(count: float) -> int:
+    """To two digits, for advice.
+
+    >>> rounded_up(765), rounded_up(12_340)
+    (770, 13000)
+    """
+    step: int = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
+    return math.ceil(count / step) * step

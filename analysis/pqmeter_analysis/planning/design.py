@@ -1,105 +1,99 @@
-"""How the arms were given out, as far as the connections show it."""
+"""How the arms were given out, which says what a comparison may adjust for."""
 
 import numpy as np
 
-from pqmeter_analysis.model.terms import ABSENT, ROUND_TRIP, TIME
-from pqmeter_analysis.planning.resampling import is_timed
-from pqmeter_analysis.planning.study import Study
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.terms import ROUND_TRIP, TIME
 from pqmeter_analysis.statistics.arrays import Flags, Integers, numbered, summed
-from pqmeter_analysis.summaries.rows import Rows
+from pqmeter_analysis.summaries.contents import Contents
+from pqmeter_analysis.summaries.look import Look
+from pqmeter_analysis.summaries.plan import Design
+
+MANY_CLIENTS = 50
 
 _HARDLY_ANY = 0.02
 _CHOSEN_BY_AN_ARM = {ROUND_TRIP, "transport", "tls_version"}
+# What is part of the arm. One run of a probe may send its arms to different addresses, or over
+# TCP and QUIC. The lab also sets its own network, so its times say nothing.
+_TREATMENT = {"lab": {TIME, *_CHOSEN_BY_AN_ARM}, "probes": _CHOSEN_BY_AN_ARM}
 
 
-def share_in_mixed(values: Integers, in_arm: Flags, known: Flags | bool = True) -> float:
-    """The larger of the two arms' shares of connections whose value the other arm has too."""
-    ours, theirs = summed(values, in_arm & known), summed(values, ~in_arm & known)
-    both = (ours > 0) & (theirs > 0)
-    return float(max(ours[both].sum() / in_arm.sum(), theirs[both].sum() / (~in_arm).sum()))
+def design_of(rows: Look, in_arm: Flags, contents: Contents, options: ReportOptions) -> Design:
+    client, named = numbered(rows["client_key"])[1], rows["client_key"] != 0
+    use_both = share_in_both(client, in_arm, named) >= 0.5
+    assigned_by = "clients" if rows["unassigned"].any() else "operator"
+    if contents.in_lab:
+        assigned_by = "lab"
+    elif assigned_by == "operator" and contents.side == "client":
+        runs, is_run = client.astype(np.int64), rows["is_probe"]
+        if "run" in rows.factors:
+            runs = numbered(runs << 16 | rows.levels("run"))[1].astype(np.int64)
+            is_run = is_run | (
+                named & ~rows.is_missing("run") & ("imported" not in contents.origins)
+            )
+        assigned_by = "probes" if share_in_both(runs, in_arm, is_run) >= 0.5 else assigned_by
+    treatment = _TREATMENT.get(assigned_by, set()) | (
+        {ROUND_TRIP} if options.metric == "connect" else set()
+    )
+    has_servers = (
+        contents.side == "server" and assigned_by == "operator" and "vantage" in rows.factors
+    )
+    if has_servers and share_in_both(rows.levels("vantage"), in_arm) < _HARDLY_ANY:
+        treatment.add("vantage")
+    labels = tuple(
+        name
+        for name, factor in rows.factors.items()
+        if factor.is_label and _goes_with_the_arm(rows, name, in_arm)
+    )
+    return Design(
+        assigned_by=assigned_by,  # type: ignore[arg-type]
+        clients_use_both=use_both,
+        clients_keep_their_arm=bool(named.any())
+        and not (use_both and is_interleaved(rows, in_arm, client)),
+        treatment=frozenset({*treatment, *labels}),
+        labels=labels,
+    )
 
 
-def clients_use_both(pair: Rows, in_arm: Flags) -> bool:
-    clients = pair.coded("client")
-    return share_in_mixed(clients.codes, in_arm, ~clients.is_null[clients.codes]) >= 0.5
+def share_in_both(levels: Integers, in_arm: Flags, known: Flags | bool = True) -> float:
+    """The larger of the two arms' shares of connections whose level the other arm has too."""
+    return max(shares_in_both(levels, in_arm, known))
 
 
-def clients_moved_over(pair: Rows, in_arm: Flags) -> bool:
-    """Whether clients change their arm much more seldom than drawing it each time would make
-    them, as when a rollout moves each one over for good.
+def shares_in_both(levels: Integers, in_arm: Flags, known: Flags | bool = True) -> list[float]:
+    sizes = [summed(levels, own & known) for own in (~in_arm, in_arm)]
+    both = (sizes[0] > 0) & (sizes[1] > 0)
+    return [
+        float(each[both].sum() / own.sum())
+        for each, own in zip(sizes, (~in_arm, in_arm), strict=True)
+    ]
+
+
+def is_interleaved(rows: Look, in_arm: Flags, groups: Integers) -> bool:
+    """Whether the arm changes, within each group, half as often as drawing it each time would
+    make it. It does not where a rollout moves each client over for good.
     """
-    if not is_timed(pair):
-        return False
-    client = pair.coded("client").codes
-    order = np.lexsort((in_arm, pair.time_us, client))
-    changes = np.count_nonzero((np.diff(client[order]) == 0) & np.diff(in_arm[order]))
-    ours, total = summed(client, in_arm), summed(client, None)
-    return bool(changes < 0.5 * (2 * ours * (total - ours) / np.maximum(total, 1)).sum())
+    order = np.lexsort((rows["shuffle"], rows["time_us"], groups))
+    changes = np.count_nonzero((np.diff(groups[order]) == 0) & np.diff(in_arm[order]))
+    ours, total = summed(groups, in_arm), summed(groups, None)
+    return bool(changes >= (ours * (total - ours) / np.maximum(total, 1)).sum())
 
 
-def client_clusters(pair: Rows) -> Integers:
-    """A number for each client. A connection without one stands alone."""
-    clients = pair.coded("client")
-    alone = len(clients.keys) + np.arange(len(pair))
-    return np.where(clients.is_null[clients.codes], alone, clients.codes)
-
-
-def part_of_the_arm(pair: Rows, in_arm: Flags, study: Study) -> set[str]:
-    """The fields that must not be matched, since they are what is being compared."""
-    fields = set()
-    if study.options.metric == "connect":
-        fields.add(ROUND_TRIP)
-    if study.contents.in_lab:
-        fields |= {TIME, *_CHOSEN_BY_AN_ARM}
-    if _probes_run_both(pair, in_arm, study):
-        fields |= _CHOSEN_BY_AN_ARM
-    if study.contents.side == "server" and not study.observational and pair.has("vantage"):
-        vantages = pair.coded("vantage").codes
-        if share_in_mixed(vantages, in_arm) < _HARDLY_ANY:
-            fields.add("vantage")
-    return fields
-
-
-def _probes_run_both(pair: Rows, in_arm: Flags, study: Study) -> bool:
-    """One run of a probe may send its arms to different addresses, or over TCP and QUIC."""
-    if study.contents.side != "client" or study.observational:
-        return False
-    clients = pair.coded("client")
-    places, is_run = clients.codes, pair.column("is_probe")
-    if pair.has("run"):
-        runs = pair.coded("run")
-        places = numbered(places.astype(np.int64) * len(runs.keys) + runs.codes)[1]
-        if "imported" not in study.contents.origins:
-            is_run = is_run | ~(runs.is_null[runs.codes] | clients.is_null[clients.codes])
-    return share_in_mixed(places, in_arm, is_run) >= 0.5
-
-
-def is_missing(rows: Rows, field: str) -> Flags:
-    if field in (TIME, ROUND_TRIP):
-        return np.asarray((rows.time_us if field == TIME else rows.rtt_ns) == ABSENT)
-    coded = rows.coded(field)
-    return coded.is_null[coded.codes]
-
-
-def failures_lack(rows: Rows, field: str) -> bool:
-    """Whether the field is null for failures more often than for successes, as `resumed` is."""
-    successes = len(rows.successes)
-    if successes in (0, len(rows)):
-        return False
-    missing = is_missing(rows, field)
-    return bool(missing[successes:].mean() > missing[:successes].mean() + _HARDLY_ANY)
-
-
-def failures_have(rows: Rows, field: str) -> bool:
-    """Whether failures have the same values of a field as successes, so that they can be matched.
-
-    A value such as `unknown`, which only failures have, would set 100% against 100%.
+def failures_lack(rows: Look, name: str) -> bool:
+    """Whether a field is missing from failures, as `resumed` is, or has a value such as `unknown`
+    that only they have. Weighing on it would set 100% of failures against 100%.
     """
-    successes = len(rows.successes)
-    if field == "resumed" or failures_lack(rows, field):
-        return False
-    if field in (TIME, ROUND_TRIP) or successes == len(rows):
+    failed = rows.failed
+    if not 0 < failed.sum() < len(rows):
+        return name == "resumed"
+    missing, levels = rows.is_missing(name), rows.levels(name)
+    if name == "resumed" or missing[failed].mean() > missing[~failed].mean() + _HARDLY_ANY:
         return True
-    coded = rows.coded(field)
-    succeeds = summed(coded.codes[:successes], None, len(coded.keys)) > 0
-    return bool(succeeds[coded.codes[successes:]].mean() > 1 - _HARDLY_ANY)
+    only_failed = np.where(summed(levels, ~failed) > 0, 0, summed(levels, failed))
+    return not rows.factors[name].is_ordered and bool(only_failed[1:].max() > failed.sum() / 2)
+
+
+def _goes_with_the_arm(rows: Look, label: str, in_arm: Flags) -> bool:
+    """Such as a pool, a version or a copy of the group. Failures often lack labels."""
+    both_succeed = len(np.unique(in_arm[~rows.failed])) == 2
+    return both_succeed and share_in_both(rows.levels(label), in_arm, ~rows.failed) == 0

@@ -92,3 +92,18 @@ def table(
     cells = rows.astype(np.int64) * shape[1]
     cells += columns
     return summed(cells, weights, shape[0] * shape[1]).reshape(shape)
+
+
+def merged_neighbours(sizes: Floats, least: Floats) -> Integers:
+    """Numbers runs of neighbouring columns from 0, so that each run has the `least` of each row.
+
+    >>> merged_neighbours(np.array([[3.0, 1, 1, 2, 1]]), np.array([2.0])).tolist()
+    [0, 1, 1, 2, 2]
+    """
+    cumulative, runs = np.cumsum(sizes, axis=1), np.zeros(sizes.shape[1], dtype=np.int64)
+    end = int((cumulative >= least[:, None]).all(axis=0).argmax())
+    while (cumulative[:, -1] - cumulative[:, end] >= least).all() and end + 1 < len(runs):
+        runs[end + 1 :] += 1
+        enough = (cumulative[:, end + 1 :] >= (cumulative[:, end] + least)[:, None]).all(axis=0)
+        end += 1 + int(enough.argmax() if enough.any() else len(runs) - end - 2)
+    return runs if (cumulative[:, -1] >= least).all() else 0 * runs

@@ -35,7 +35,7 @@ class Replicates:
     """`shares` is the sample's distribution function at `thresholds`, and `draws` holds it for
     each replicate. The last threshold is above every success. `units` is the effective number
     of things that were resampled. `cumulative` holds each unit's weight up to each threshold, and
-    then its total; it is None where connections were resampled.
+    then its total; it is None where the arms were weighed.
     """
 
     distribution: Distribution
@@ -60,37 +60,6 @@ class Replicates:
             units=effective_count(sizes),
             cumulative=cumulative,
         )
-
-    @classmethod
-    def of_connections(
-        cls,
-        distribution: Distribution,
-        thresholds: Floats,
-        squares: Floats,
-        rng: np.random.Generator,
-    ) -> Self:
-        """Resamples connections. `squares` sums the squared weights of each of the cells.
-
-        The weight between two thresholds gets a Gamma law with the mean and variance of its
-        resampled sum. With equal weights, the share below a threshold then has the Beta law of
-        an order statistic, and no row is ever drawn.
-        """
-        shares = distribution.shares(thresholds)
-        bounds = np.concatenate([[0.0], shares, [1.0]])
-        weight = np.diff(bounds) * distribution.total
-        square = np.diff(
-            np.interp(
-                bounds * distribution.total,
-                np.concatenate([[0.0], distribution.cumulative]),
-                np.concatenate([[0.0], np.cumsum(squares)]),
-            )
-        )
-        held = (weight > 0) & (square > 0)
-        scale = square[held] / weight[held]
-        drawn = np.zeros((REPLICATES, len(weight)))
-        drawn[:, held] = rng.gamma(weight[held] / scale, scale, (REPLICATES, len(scale)))
-        units = distribution.total**2 / float(squares.sum())
-        return cls(distribution, thresholds, shares, _normalised(np.cumsum(drawn, axis=1)), units)
 
     @property
     def failure_rates(self) -> Floats:

@@ -1,17 +1,20 @@
 """Finds the step that durations come in, such as the whole milliseconds of a log."""
 
+import math
+
 import numpy as np
 
 from pqmeter_analysis.statistics.arrays import Integers
 
 _DECIMAL_STEPS_NS = (1_000_000, 100_000, 10_000, 1000)
 _ENOUGH = 2000
-_MOST = 0.5
+# Fewer durations from a coarse clock move no percentile by more than a twentieth of its step.
+_NOTABLE_SHARE = 0.05
 _TIES_A_VALUE = 10
 
 
 def clock_step(durations_ns: Integers) -> int:
-    """The step of sorted durations, in nanoseconds. Where clocks are mixed, that of most rows.
+    """The step of sorted durations, in nanoseconds. Where clocks are mixed, the coarsest.
 
     >>> clock_step(np.array([3, 3, 4, 9]) * 1_000_000)
     1000000
@@ -22,14 +25,21 @@ def clock_step(durations_ns: Integers) -> int:
     values = durations_ns[:: max(len(durations_ns) // _ENOUGH, 1)]
     if not len(values):
         return 0
-    step = next((each for each in _DECIMAL_STEPS_NS if _are_multiples(values, each)), 1)
+    step = next((each for each in _DECIMAL_STEPS_NS if _is_step(values, each)), 1)
     return max(step, _tick(values, step))
 
 
-def _are_multiples(values: Integers, step: int) -> bool:
+def _is_step(values: Integers, step: int) -> bool:
+    """A clock that is ten times as fine puts a tenth of its durations on this step by chance."""
+    share, by_chance = _share_on(values, step), _share_on(values, step // 10) / 10
+    noise = math.sqrt(by_chance / len(values))
+    return share > 0.5 or share - by_chance > max(_NOTABLE_SHARE, 5 * noise)
+
+
+def _share_on(values: Integers, step: int) -> float:
     # A duration that passed through a 32-bit float is a few nanoseconds off its step.
     slack = np.minimum(values // 4_000_000, step // 100)
-    return bool(np.mean((values + slack) % step <= 2 * slack) > _MOST)
+    return float(np.mean((values + slack) % step <= 2 * slack))
 
 
 def _tick(values: Integers, step: int) -> int:

@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pqmeter_analysis.model.report import Status
-from pqmeter_analysis.statistics.arrays import Floats
+from pqmeter_analysis.model.terms import FAILED
+from pqmeter_analysis.statistics.arrays import Floats, Integers
 from pqmeter_analysis.statistics.percentile import count_needed, rank_of
+
+_SKETCH = 4096
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,19 @@ class Distribution:
     def of(cls, values: ArrayLike) -> Self:
         distinct, counts = np.unique(np.asarray(values, dtype=np.float64), return_counts=True)
         return cls(distinct, distinct, counts.astype(np.float64), counts.astype(np.float64))
+
+    @classmethod
+    def sketch(cls, durations: Integers, weight: Floats) -> Self | None:
+        """Sorted durations in a few thousand cells, which is fine enough to choose thresholds."""
+        durations, weight = durations[weight > 0], weight[weight > 0]
+        if not len(durations):
+            return None
+        tops = np.unique(np.append(durations[:: len(durations) // _SKETCH + 1], durations[-1]))
+        ends = np.searchsorted(durations, tops, side="right")
+        starts, values = np.append(0, ends[:-1]), np.where(tops == FAILED, np.inf, tops)
+        return cls(
+            values, values, (ends - starts).astype(np.float64), np.add.reduceat(weight, starts)
+        )
 
     @cached_property
     def count(self) -> int:

@@ -141,6 +141,23 @@ class Pair:
         return (0, 0) if isinstance(swings, float) else limits(swings, estimate=0, units=self.units)
 
 
+def effective_rows(weights: Floats, squares: Floats) -> float:
+    """How many rows of equal weight would give the failure rate the same variance, from the sums
+    of the successes and of the failures.
+
+    Where all failures were kept and few successes, that is far more than Kish's count.
+
+    >>> effective_rows(np.array([90.0, 10]), np.array([90.0, 10]))
+    100.0
+    """
+    total = max(weights.sum(), 1)
+    rate = weights[1] / total
+    if rate in (0, 1):
+        return float(total**2 / max(squares.sum(), 1))
+    spread = squares[1] * (1 - rate) ** 2 + squares[0] * rate**2
+    return round(float(total**2 * rate * (1 - rate) / spread), 6)
+
+
 def stretched_limits(
     draws: Callable[[float], Floats], estimate: float, units: float, confidence: Confidence
 ) -> Limits:

@@ -15,15 +15,17 @@ from pqmeter_analysis.statistics.bootstrap import Replicates, effective_count
 from pqmeter_analysis.statistics.distribution import Distribution
 
 
-def reweighed(by_unit: Floats, by_stratum: Floats, held: Floats, pull: Floats) -> Floats:
+def reweighed(by_unit: Floats, by_stratum: Floats, own: Floats, other: Floats) -> Floats:
     """An arm's weight for each unit between thresholds, with the unit's effect on the weights.
 
-    `by_unit` and `by_stratum` hold the arm's weight between thresholds. For each unit and
-    stratum, `held` is the arm's weight, and `pull` is how much both arms' connections add to h.
+    `by_unit` and `by_stratum` hold the arm's weight between thresholds. `own` and `other` hold
+    the two arms' weights for each unit and stratum, before the strata were rescaled.
     """
-    totals = by_stratum.sum(axis=1, keepdims=True)
+    totals, both = by_stratum.sum(axis=1, keepdims=True), (own + other).sum(axis=0)
     shapes = np.divide(by_stratum, totals, out=np.zeros_like(by_stratum), where=totals > 0)
-    return np.asarray(by_unit + (pull - held) @ shapes)
+    share = np.divide(own.sum(axis=0), both, out=np.zeros_like(both), where=both > 0)
+    pull = own * (1 - share) ** 2 + other * share**2
+    return np.asarray(by_unit + (pull - own * (1 - share)) @ shapes)
 
 
 def matched_replicates(
@@ -36,8 +38,8 @@ def matched_replicates(
 ) -> Replicates:
     """Joins the successes' times and the failure rate, which were matched apart.
 
-    `successes` and `outcomes` are tables from `reweighed`, and the second has two columns: the
-    successes and the failures. `sizes` is the arm's own weight in each unit.
+    `successes` is a table from `reweighed`, and `outcomes` has each unit's weight of successes and
+    of failures. `sizes` is the arm's own weight in each unit.
     """
     times = Replicates.of_units(distribution, thresholds, successes, unit_counts)
     drawn = unit_counts @ outcomes

@@ -45,11 +45,15 @@ def ending_of(offered: str | None, negotiated: str | None) -> Ending | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    """What some connections have in common. A flag is None where it is unknown."""
+    """What some connections have in common. A flag is None where it is unknown.
+
+    `without_tls` is for those that sent nothing, or no TLS, as health checks and port scans do.
+    """
 
     outcome: str = "ok"
     failed: bool = False
     no_common_group: bool = False
+    without_tls: bool = False
     ending: Ending | None = None
     hello_retry: bool | None = None
     resumed: bool | None = None
@@ -100,6 +104,9 @@ class Counts:
     def count(self, **wanted: Any) -> int:
         """The connections whose kind has these values, such as `failed=True`."""
         return _total(self.rows, wanted)
+
+    def weighing(self, **wanted: Any) -> int:
+        return _total(self.weight, wanted)
 
     def share(self, **wanted: Any) -> float | None:
         """Their weighted share among the connections of which that is known."""

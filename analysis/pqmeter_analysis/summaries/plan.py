@@ -1,178 +1,202 @@
-"""What to sum for a report, as chosen from a first look at the connections."""
+"""The plan of a report: what the store is to sum, and what the first look has settled."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
-from pqmeter_analysis.model.report import Values
-from pqmeter_analysis.model.terms import PERIOD, PLACE_FIELDS
-from pqmeter_analysis.statistics.arrays import Floats
+from pqmeter_analysis.model.report import Resampling, Values
+from pqmeter_analysis.statistics.arrays import Floats, Integers
 from pqmeter_analysis.summaries.contents import SegmentKey
-from pqmeter_analysis.summaries.strata import Strata, columns_of
-from pqmeter_analysis.summaries.tally import Bins
-from pqmeter_analysis.summaries.units import Units
+from pqmeter_analysis.summaries.look import Factor
+
+ODDS_STEPS, MOST_LOG_ODDS = 8, 6
+"""Log odds are cut into so many steps a unit, up to this far from 0, to sort them into strata."""
+
+TICK_US = 100
+"""Blocks of time begin on whole ticks."""
+
+
+class Axis(NamedTuple):
+    """A factor's levels from 1, merged `width` at a time."""
+
+    factor: str
+    width: int = 1
+
+
+Axes = tuple[Axis, ...]
+"""One axis, or two. A cell of two has the key `first << 16 | second`."""
 
 
 @dataclass(frozen=True)
-class Selector:
-    """The connections whose field has the value with this key.
+class ArmModel:
+    """A connection's log odds of being in the arm: the intercept, plus a value from each table."""
 
-    A period's key is its start, in microseconds. Where failures lack the field they are left
-    out, since they would all gather under null.
-    """
-
-    field: str
-    key: int
-    period_us: int = 0
-    with_failures: bool = True
-    value: str | int | None = None
+    intercept: float = 0
+    tables: Mapping[Axes, Mapping[int, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Matching:
-    """Times are matched on `successes`, and failure rates on `outcomes`."""
+class Design:
+    """How the arms were given out. `treatment` is what goes with the arm by design, and so must
+    not be adjusted for. `labels` are those of it that only the data showed to be so.
+    """
 
-    successes: Strata
-    outcomes: Strata
-    pool_rows: float
-    bins: tuple[Bins, Bins]
-    crossover_thresholds: Floats
+    assigned_by: Literal["lab", "probes", "operator", "clients"]
+    clients_use_both: bool
+    clients_keep_their_arm: bool
+    treatment: frozenset[str]
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """What is resampled. For `time_blocks`, each of some paths' levels has the ticks at which
+    its blocks begin, and their numbers. Level 0 stands for all other paths.
+    """
+
+    kind: Resampling
+    blocks: Mapping[int, tuple[Integers, Integers]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Strata:
+    """A success's stratum is `table[classes[step of its log odds], level of its round trip]`.
+
+    Stratum 0 is left out of the comparison.
+    """
+
+    classes: Integers
+    table: Integers
 
 
 @dataclass(frozen=True, kw_only=True)
-class Likeness:
-    """How one arm compares with the baseline in everything but its time.
-
-    `unmatched` names fields on which they differ, and which the options kept from being matched.
-    `exempt` names those on which they differ by design.
+class Overlap:
+    """`alone` is the share of the arm's connections with no comparable ones in the baseline, and
+    `failed_alone` the share that failed there, beyond the baseline's rate. `shared` is 1 where the
+    arms have one mix, and 0 where they never meet.
     """
 
-    matching: Matching | None = None
-    unmatched: tuple[str, ...] = ()
-    exempt: tuple[str, ...] = ()
-    covers_other_times: bool = False
-    keeps_to_one_arm: bool = False
+    alone: float = 0
+    failed_alone: float = 0
+    shared: float = 1
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Part:
-    """Some connections that get estimates of their own. The mappings are by arm."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Slice:
+    """The comparison on some of a segment's connections, or on all of them.
 
-    selector: Selector | None = None
+    `thresholds` and `shapes` are the baseline's and then the arm's. A shape has each stratum's
+    weight between the thresholds, in the first look. A path or a suspect is one `level` of a
+    `factor`, and `where` has the values of the fields that select it.
+    """
+
     units: Units
-    bins: Mapping[int, Bins]
-    step_ns: Mapping[int, int]
-    clients: Mapping[int, int]
-    likeness: Mapping[int, Likeness]
-    crossover_thresholds: Mapping[int, Floats] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, kw_only=True)
-class PathPlan:
-    """`share` is of the connections of both arms, and `fallback_rate` is of the arm's."""
-
-    key: int
-    part: Part
-    client: str | None
-    target: str | None
-    ip_version: int | None
-    share: float
+    strata: Strata
+    thresholds: tuple[Floats, Floats]
+    shapes: tuple[Floats, Floats]
+    crossover_thresholds: Floats
+    overlap: Overlap
+    step_ns: int
     fallback_rate: float
+    recent_rate_per_s: float | None
+    sees_failures: bool = True
+    is_decisive: bool = False
+    factor: str = ""
+    level: int = 0
+    where: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Suspect:
-    """A value that may be a hotspot.
+class Imbalance:
+    """The fields in which the arms differ beyond chance.
 
-    `explained_by` lists earlier suspects that, if they are hotspots, make this one no news.
-    `own_share` is the part of `share` that lies in no earlier suspect of its rank. A `decisive`
-    one is made of whole paths that are measured for their own sake, as a probe's are.
+    `adjusted` are in the model, and `unadjusted` were left out by --match. They are
+    `withholding` a pass unless it is `none`. Then `one_sided` are those in which one arm reaches
+    far beyond the other. On the arm's mix, the baseline's
+    failure rate may be its own times any of `mix_ratios`, for the fields that failures lack.
     """
 
-    part: Part
-    value: str
-    where: tuple[str, ...]
-    share: float
-    own_share: float
-    decisive: bool
-    explained_by: tuple[int, ...]
+    adjusted: tuple[str, ...] = ()
+    seen_in_failures: tuple[str, ...] = ()
+    unadjusted: tuple[str, ...] = ()
+    withholding: tuple[str, ...] = ()
+    one_sided: tuple[str, ...] = ()
+    mix_ratios: tuple[float, float] = (1, 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Window:
+    """The levels of time that are compared, and the share of the arm's connections in them."""
+
+    first: int
+    last: int
+    share: float = 1
+    times: tuple[datetime, datetime] | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ComparisonPlan:
-    """`paths` are judged one by one: all of them where `lists_paths`, and else the large ones.
+    """An arm against the baseline, in one segment. Either may be absent from it.
 
-    `path_count` counts all the paths, and `searched` all the values that were screened.
+    `times` is the model for successes, and `outcomes` that for the failure rate. A connection
+    belongs to the first of the `suspects` that holds it, or else to the `rest`.
     """
 
-    paths: tuple[PathPlan, ...] = ()
+    segment: SegmentKey
+    arm: int
+    whole: Slice
+    design: Design | None = None
+    times: ArmModel = ArmModel()
+    outcomes: ArmModel = ArmModel()
+    window: Window | None = None
+    imbalance: Imbalance = Imbalance()
+    paths: Sequence[Slice] = ()
     lists_paths: bool = False
     path_count: int = 0
-    suspects: tuple[Suspect, ...] = ()
+    thin_share: float = 1
+    suspects: Sequence[Slice] = ()
+    rest: Slice | None = None
     searched: int = 0
-    thin_share: float = 0
+
+    @property
+    def slices(self) -> list[Slice]:
+        """In the order of the suspects. A lone path is the whole, and is not summed again."""
+        paths = self.paths if self.path_count > 1 else ()
+        return [self.whole, *paths, *self.suspects, *filter(None, [self.rest])]
 
 
 @dataclass(frozen=True)
 class Medians:
-    """An arm's median time in each KEM operation, and its median number of round trips."""
-
     kem_ns: Mapping[str, float] = field(default_factory=dict)
     round_trips: float | None = None
 
 
-@dataclass(frozen=True)
-class SegmentPlan:
-    part: Part
-    comparisons: Mapping[int, ComparisonPlan]
-    medians: Mapping[int, Medians]
-
-    def parts(self) -> Iterator[Part]:
-        yield self.part
-        for each in self.comparisons.values():
-            yield from (own.part for own in each.paths)
-            yield from (own.part for own in each.suspects)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """`observational` says that nobody assigned the arms, and `saw_all` that the first look held
-    every connection.
-    """
+    """A duration's cell is its first `precision` binary digits after the leading one."""
 
     baseline: int
-    segments: Mapping[SegmentKey, SegmentPlan]
+    comparisons: Sequence[ComparisonPlan]
+    factors: Mapping[str, Factor]
+    precision: int
+    medians: Mapping[tuple[SegmentKey, int], Medians]
     observational: bool
     has_round_trips: bool
     smoothed_round_trips: bool
     timed: bool
-    saw_all: bool
+    largest_client_share: float
     setting: Mapping[str, Values]
 
-    @property
-    def matchings(self) -> list[Matching]:
-        parts = (part for each in self.segments.values() for part in each.parts())
-        return [own.matching for part in parts for own in part.likeness.values() if own.matching]
+    def find(self, segment: SegmentKey, arm: int) -> ComparisonPlan | None:
+        return self._by_place.get((segment, arm))
 
-    @property
-    def wanted(self) -> dict[str, dict[int, str | int | None]]:
-        """For the fields of which summing needs only a few values: those values, by their keys."""
-        matched = {name for each in self.matchings for name in each.successes.fields}
-        found: dict[str, dict[int, str | int | None]] = {}
-        for part in (part for each in self.segments.values() for part in each.parts()):
-            if (own := part.selector) and own.field in PLACE_FIELDS and own.field not in matched:
-                found.setdefault(own.field, {})[own.key] = own.value
-        return found
+    @cached_property
+    def _by_place(self) -> dict[tuple[SegmentKey, int], ComparisonPlan]:
+        return {(each.segment, each.arm): each for each in self.comparisons}
 
-    @property
-    def columns(self) -> set[str]:
-        """Those of `Rows` that summing needs."""
-        names = {"arm", "duration_ns", "weight", "lossless"}
-        names |= {f"segment_{at}" for at, _ in self.segments if at is not None}
-        for part in (part for each in self.segments.values() for part in each.parts()):
-            names |= part.units.columns
-            if part.selector:
-                name = part.selector.field
-                names |= {"time_us"} if name == PERIOD else columns_of(name)
-        for matching in self.matchings:
-            names |= {"rtt_ns"}.union(*map(columns_of, matching.successes.fields))
-        return names
+    def slices(self) -> Iterator[tuple[int, int, Slice]]:
+        """Each with its number from 1, and its comparison's place."""
+        every = ((at, each) for at, own in enumerate(self.comparisons) for each in own.slices)
+        return ((number, at, each) for number, (at, each) in enumerate(every, 1))

@@ -9,19 +9,21 @@ from pqmeter_analysis.summaries.clients import Clients
 from pqmeter_analysis.summaries.contents import Contents, SegmentKey
 from pqmeter_analysis.summaries.counts import Counts
 from pqmeter_analysis.summaries.plan import Plan
-from pqmeter_analysis.summaries.strata import StratumCounts
-from pqmeter_analysis.summaries.summing import Stage, Tallies
+from pqmeter_analysis.summaries.sums import Sums
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summaries:
-    """With a `sample`, all but `contents` describe that. `sizes` are counts with their bytes."""
+    """With a `sample`, all but `contents` describe that. `sizes` are counts with their bytes.
+
+    The least times of paths come from the `client_share` of the clients.
+    """
 
     options: ReportOptions
     contents: Contents
     plan: Plan
     sizes: Mapping[SegmentKey, Mapping[int, Counts]]
     clients: Mapping[SegmentKey, Clients]
-    strata: Mapping[Stage, StratumCounts]
-    tallies: Tallies
+    sums: Sums
     sample: Sample | None = None
+    client_share: float = 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pqmeter_analysis.decisions.hotspots import times_the_budget
+from pqmeter_analysis.decisions.ranking import times_the_budget
 from pqmeter_analysis.model.options import Metric
 from pqmeter_analysis.model.report import Check
 from pqmeter_analysis.wording.figures import percent, rounded
@@ -31,15 +31,38 @@ def cost(check: Check, metric: Metric) -> str:
     if check.p is None:
         theirs = check.baseline or 0
         ours = max(theirs + (check.value or 0), 0)
-        return f"fails {percent(ours)} of the time, where the baseline fails {percent(theirs)}"
-    if check.value is None or check.baseline is None:
+        return (
+            f"fails {percent(ours, 2)} of the time, where the baseline fails {percent(theirs, 2)}"
+        )
+    if check.baseline is None:
+        return f"cannot be priced at p{check.p:g}, since the baseline fails too often"
+    if check.value is None:
         return f"fails too often to have a time at p{check.p:g}"
-    base, noun = f"{rounded(check.baseline)} ms", _NOUNS[metric]
-    whose = f"a typical {base} {noun}"
-    if check.p != 50:
-        kind = f"slowest {100 - check.p:g}%" if check.p > 50 else f"fastest {check.p:g}%"
-        whose = f"a {base} {noun} (where the {kind} {'begin' if check.p > 50 else 'end'})"
-    return f"{amount(check)} {whose}"
+    kind = "typical" if check.p == 50 else "slow" if check.p > 50 else "quick"
+    which = "" if check.p in (50, 95) else f" (p{check.p:g})"
+    return f"{amount(check)} a {kind} {rounded(check.baseline)} ms {_NOUNS[metric]}{which}"
+
+
+def with_allowance(check: Check, metric: Metric) -> str:
+    if check.p is None or check.value is None or check.allowed is None:
+        return cost(check, metric)
+    allowed = rounded(check.allowed, apart_from=check.value)
+    return f"{cost(check, metric)}, where {allowed} ms is allowed"
+
+
+def typical_and_slow(checks: Sequence[Check], metric: Metric) -> str:
+    """The first term on time, and then the slow one that matters most."""
+    first, *others = (each for each in checks if each.p is not None)
+    slow = [each for each in others if each.value is not None]
+    if not slow or first.value is None:
+        return with_allowance(first, metric)
+    last = deciding(slow)
+    text = f"{amount(last)} a slow one{'' if last.p == 95 else f' (p{last.p:g})'}"
+    if amount(first).startswith("adds"):
+        text = text.removeprefix("adds ")
+    if last.decision != "within_budget" and last.decision != first.decision:
+        text += f", where {rounded(last.allowed or 0, apart_from=last.value)} ms is"
+    return f"{with_allowance(first, metric)}, and {text}"
 
 
 def amount(check: Check) -> str:
@@ -58,9 +81,3 @@ def amount(check: Check) -> str:
         ends = (rounded(each, apart_from=check.allowed) for each in (low, high))
         return "adds between {} and {} ms to".format(*ends)
     return f"adds {rounded(value, apart_from=check.allowed)} ms to"
-
-
-def allowance(check: Check) -> str:
-    if check.p is None:
-        return f"the budget allows {100 * (check.allowed or 0):g} percentage points more"
-    return f"the budget allows {rounded(check.allowed or 0, apart_from=check.value)} ms"

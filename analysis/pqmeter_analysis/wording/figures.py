@@ -52,3 +52,13 @@ def rounded(value: float, *, apart_from: float | None = None) -> str:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(45), duration(4000), duration(200_000)
+    ('45 seconds', '67 minutes', '3 days')
+    """
+    units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+    name, length = next((each for each in units if seconds >= 2 * each[1]), units[-1])
+    return counted(math.ceil(seconds / length), name)

@@ -15,6 +15,12 @@ FINDINGS = {
     "are exact. The counts of clients are those of the sample.",
     "sequential": "The intervals are widened so that they hold however often you look. They are "
     "tightest near {connections:,} connections an arm.",
+    "client_sample": "The per-client figures come from {share:percent} of the clients, drawn at "
+    "random.",
+    "outweighing": "Set aside: {rows:count record} whose sample_rate is so small that it would "
+    "outweigh the rest. Check the sampling where it was made.",
+    "stray_arms": "Set aside: {rows:count record} in {arms:count rare arm}. To see one, name it "
+    "and the baseline with --where arm=NAME.",
     "baseline_guessed": "The records do not settle the baseline, so it is {baseline}, the first "
     "by name of those that could be classical. Choose one with --baseline.",
     "observational": "Nobody assigned these arms: each client chose its own group. The comparison "
@@ -47,8 +53,8 @@ FINDINGS = {
     "coarse_clock": "The durations come in steps of {step:ms}, which is large beside the budget. "
     "Each interval of a difference is one step wider at each end.",
     "matched": "{arm} and {baseline} were compared like for like on {fields:fields}. Of the "
-    "connections of {arm}, {share:percent} had a like one in the baseline. Each arm's own "
-    "percentiles are as measured, so they are confounded: do not subtract them.",
+    "connections of {arm}, {share:percent} had comparable ones in the baseline. Each arm's own "
+    "percentiles are as measured, so do not subtract them.",
     "smoothed_round_trips": "The round trips that were matched are smoothed ones, which grow with "
     "the bytes sent. Matching on them may hide a part of the cost.",
     "confounded": "{arm} and {baseline} differ in their {field:field}, which was not matched, so "

@@ -1,7 +1,7 @@
 """What segments, fields, paths and hotspots are called in a sentence."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pqmeter_analysis.model.paths import path_name
 from pqmeter_analysis.model.report import Hotspot, Path, Segment, Value
@@ -42,16 +42,39 @@ def joined(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def segment_words(values: Mapping[str, Value]) -> str:
+def spelled(value: Value) -> str:
     """As a user would write it for --where."""
-    words = {None: "null", True: "true", False: "false"}
     return (
-        ", ".join(
-            f"{name}={words[value] if value is None or isinstance(value, bool) else value}"
-            for name, value in values.items()
-        )
-        or "all connections"
+        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
     )
+
+
+def segment_words(values: Mapping[str, Value]) -> str:
+    named = (f"{name}={spelled(value)}" for name, value in values.items())
+    return ", ".join(named) or "all connections"
+
+
+def filter_words(conditions: Sequence[str]) -> str:
+    """Several values of one field mean any of them.
+
+    >>> filter_words(["os=android", "country!=US", "os=ios", "country!=DE"])
+    'os=android or ios, and country!=US or DE'
+    """
+    values: dict[str, list[str]] = {}
+    for name, _, value in (each.partition("=") for each in conditions):
+        values.setdefault(name, []).append(value)
+    return ", and ".join(f"{name}={' or '.join(own)}" for name, own in values.items())
+
+
+def span_words(since: datetime | None, until: datetime | None) -> str:
+    """
+    >>> span_words(datetime(2026, 3, 1, 12, tzinfo=UTC), datetime(2026, 3, 1, 14, 30, tzinfo=UTC))
+    'from 2026-03-01 12:00 to 14:30 UTC'
+    """
+    first, last = (each and f"{each.astimezone(UTC):%Y-%m-%d %H:%M}" for each in (since, until))
+    if first and last:
+        return f"from {first} to {last.removeprefix(first[:11])} UTC"
+    return f"since {first} UTC" if first else f"before {last} UTC" if last else ""
 
 
 def segment_name(segment: Segment) -> str:
@@ -85,4 +108,6 @@ def hotspot_place(hotspot: Hotspot) -> str:
         return f"in the {_PERIODS[hotspot.period_s or 3600]} from {hotspot.value}"
     if hotspot.value == "null":
         return f"where the {field_words(hotspot.field)} is not known"
+    if hotspot.field not in _PLACES:
+        return f"where {hotspot.field}={hotspot.value}"
     return _PLACES[hotspot.field].format(hotspot.value)

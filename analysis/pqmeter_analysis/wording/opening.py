@@ -1,50 +1,59 @@
-"""The report's opening: the verdict, who pays and how much, why, and what to do next."""
+"""The report's opening. For each arm: the verdict, the cost, who pays more, and what to do."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from pqmeter_analysis.decisions.checks import BEST_FIRST
-from pqmeter_analysis.decisions.hotspots import harm
-from pqmeter_analysis.model.options import Metric
-from pqmeter_analysis.model.report import Arm, Check, Comparison, Hotspot, Method, Segment
-from pqmeter_analysis.model.terms import PERIOD, UNKNOWN_ARM
-from pqmeter_analysis.summaries.contents import Cause, Contents
-from pqmeter_analysis.wording import costs
+from pqmeter_analysis.decisions.ranking import harm
+from pqmeter_analysis.decisions.verdict import NEARLY_EVERYONE
+from pqmeter_analysis.model.report import Arm, Comparison, Method, Segment
+from pqmeter_analysis.model.terms import UNKNOWN_ARM
+from pqmeter_analysis.summaries.contents import WHOLE, Cause
+from pqmeter_analysis.summaries.summaries import Summaries
 from pqmeter_analysis.wording.failures import commonest_cause, nothing_succeeded
-from pqmeter_analysis.wording.figures import capitalised, counted, number, percent, rounded
-from pqmeter_analysis.wording.likely_cause import likely_cause
+from pqmeter_analysis.wording.figures import capitalised, counted, number, percent
 from pqmeter_analysis.wording.names import (
     field_words,
-    hotspot_place,
+    filter_words,
     joined,
     segment_name,
-    short_path_names,
+    span_words,
 )
-from pqmeter_analysis.wording.templates import first_few
+from pqmeter_analysis.wording.next_step import next_step
+from pqmeter_analysis.wording.subject import Aside, Sentences, Subject
+from pqmeter_analysis.wording.who_pays import is_within_on_every_path, who_pays
 
-_MOST_NAMED = 20
-_MOST_PERIODS = 2
+MOST_WORDS = 80
+
 _OFTEN = 0.05
-_NEEDS_MORE = ("interval_crosses_budget", "too_few", "coarse_clock")
+_SIMULATED = "Simulated data. "
 
 
-def opening(
-    contents: Contents, method: Method, metric: Metric, segments: Sequence[Segment]
-) -> tuple[str, ...]:
-    """A paragraph for each arm that is compared, the worst first."""
-    first, *others = _paragraphs(contents, metric, segments)
-    if "simulated" in method.origins:
-        first = f"Simulated data. {first}"
+def opening(summaries: Summaries, method: Method, segments: Sequence[Segment]) -> tuple[str, ...]:
+    """A paragraph for each arm that is compared, in the order of `worst_arm_first`."""
+    first, *others = _paragraphs(summaries, scope_of(method), segments)
+    return _SIMULATED * ("simulated" in method.origins) + first, *others
+
+
+def worst_arm_first(segment: Segment) -> list[Comparison]:
+    return sorted(segment.comparisons, key=lambda each: -BEST_FIRST.index(each.verdict.decision))
+
+
+def scope_of(method: Method) -> str:
+    """Which connections the report covers, unless it is all of them."""
+    parts = [
+        f"where {filter_words(method.filters)}" * bool(method.filters),
+        span_words(method.since, method.until),
+    ]
     if sample := method.sample:
-        others.append(f"This comes from a sample of {sample.records:,} of {sample.of:,} records.")
-    return first, *others
+        parts.append(f"in a sample of {sample.records:,} of {sample.of:,} records")
+    return ", ".join(filter(None, parts))
 
 
-def _paragraphs(contents: Contents, metric: Metric, segments: Sequence[Segment]) -> Iterator[str]:
-    whole = segments[0]
+def _paragraphs(summaries: Summaries, scope: str, segments: Sequence[Segment]) -> Iterator[str]:
+    contents, whole = summaries.contents, segments[0]
     if all(arm.failures == arm.connections for arm in whole.arms):
-        yield nothing_succeeded(contents.causes)
+        yield f"{capitalised(scope)}: " * bool(scope) + nothing_succeeded(contents.causes)
         return
     arms, names = {arm.arm: arm for arm in whole.arms}, [arm.name for arm in contents.arms]
 
@@ -54,234 +63,103 @@ def _paragraphs(contents: Contents, metric: Metric, segments: Sequence[Segment])
             {c: n for c, n in contents.causes.items() if c.arm == own and not c.in_outage}
         )
 
-    for each in sorted(whole.comparisons, key=lambda c: -BEST_FIRST.index(c.verdict.decision)):
-        both = arms[each.arm], arms[each.baseline]
-        parts = [c for segment in segments[1:] for c in segment.comparisons if c.arm == each.arm]
-        parts_over = sum(c.verdict.decision == "over_budget" for c in parts)
-        paragraph = _Paragraph(each, both, metric, causes(each.arm), contents.in_lab, parts_over)
-        yield " ".join(paragraph.sentences())
-    if not whole.comparisons:
-        yield from (_alone(arm) for arm in whole.arms if arm.failures < arm.connections)
-    told = {each.arm for each in whole.comparisons}
-    for arm in whole.arms:
-        if arm.arm == UNKNOWN_ARM and contents.side == "server" and arm.failures:
-            yield (
-                f"{counted(arm.failures, 'connection')} failed before the server knew the arm, "
-                f"and may belong to any: {commonest_cause(causes(arm.arm))}"
-            )
-        elif arm.arm not in told and (rate := arm.failure_rate or 0) > _OFTEN:
-            yield f"{percent(rate)} of {arm.arm} failed: {commonest_cause(causes(arm.arm))}"
-    over = [
-        (harm(comparison.verdict.checks), f"{comparison.arm} for {segment_name(segment)}")
-        for segment in segments[1:]
-        for comparison in segment.comparisons
-        if comparison.verdict.decision == "over_budget"
-    ]
-    if over:
-        yield f"Over budget: {first_few(name for _, name in sorted(over, key=lambda o: -o[0]))}."
-
-
-def _alone(arm: Arm) -> str:
-    middle = min(arm.percentiles, key=lambda each: abs(each.p - 50))
-    takes = "fails" if middle.value is None else f"takes {number(middle.value)} ms"
-    place = "the median" if middle.p == 50 else f"p{middle.p:g}"
-    return f"{arm.arm} {takes} at {place}; there is nothing to compare it with."
-
-
-@dataclass(frozen=True)
-class _Paragraph:
-    comparison: Comparison
-    arms: tuple[Arm, Arm]
-    metric: Metric
-    causes: Counter[Cause]
-    in_lab: bool
-    segments_over: int
-
-    def sentences(self) -> Iterator[str]:
-        verdict = self.comparison.verdict
-        match verdict.decision, verdict.code:
-            case "over_budget", "path_over_budget":
-                yield from self._paths_over()
-            case "over_budget", "hotspots":
-                yield from self._hotspots_over()
-            case "over_budget", _:
-                yield "Over budget."
-                yield from self._fallbacks()
-                yield from self._cost(costs.deciding(verdict.checks), least=self._least_added())
-                yield from self._small_hotspots()
-            case "within_budget", _:
-                yield from self._within()
-            case _:
-                yield from self._undecided()
-                return
-        yield from self._like_for_like()
-        yield from self._failures()
-        yield self._next_step()
-
-    def _cost(self, check: Check, place: str = "", least: float | None = None) -> Iterator[str]:
-        lead = capitalised(place) if place else f"Against {self.comparison.baseline}"
-        cost = costs.cost(check, self.metric)
-        yield f"{lead}, {self.comparison.arm} {cost}; {costs.allowance(check)}."
-        why = likely_cause(check, self.comparison, self.arms, least_added=least, in_lab=self.in_lab)
-        if why and check.decision == "over_budget":
-            yield why
-
-    def _least_added(self) -> float | None:
-        clients = self.comparison.per_client
-        return (
-            min(clients.percentiles, key=lambda each: abs(each.p - 50)).value if clients else None
+    for each in worst_arm_first(whole):
+        parts = [(s, c.verdict) for s in segments[1:] for c in s.comparisons if c.arm == each.arm]
+        parts.sort(key=lambda part: -harm(part[1].checks))
+        plan = summaries.plan.find(WHOLE, names.index(each.arm))
+        subject = Subject(
+            comparison=each,
+            arms=(arms[each.arm], arms[each.baseline]),
+            metric=summaries.options.metric,
+            in_lab=contents.in_lab,
+            is_sampled=bool(summaries.sample),
+            scope=scope,
+            causes=causes(each.arm),
+            labels=plan.design.labels if plan and plan.design else (),
+            segments_over=[segment_name(s) for s, v in parts if v.decision == "over_budget"],
         )
-
-    def _paths_over(self) -> Iterator[str]:
-        paths = self.comparison.paths
-        named = list(zip(short_path_names(paths), paths, strict=True))
-        over = [each for each in named if each[1].verdict.decision == "over_budget"]
-        (name, path), *also = sorted(over, key=lambda each: -harm(each[1].verdict.checks))
-        extent = "all" if len(over) == len(paths) else f"{len(over):,} of"
-        yield f"Over budget on {extent} {counted(len(paths), 'path')}."
-        yield from self._fallbacks()
-        hotspots = self.comparison.hotspots
-        if also and 0 < len(hotspots) < len(over):
-            yield from self._who_pays(hotspots)
-        else:
-            check = costs.deciding(path.verdict.checks)
-            yield from self._cost(check, f"on {name}", path.minimum_difference)
-            yield from _also([each for each, _ in also])
-        others = [each.verdict for each in paths if each.verdict.decision != "over_budget"]
-        added = [each.checks[0].value for each in others if each.checks]
-        if known := [each for each in added if each is not None]:
-            span = " to ".join(dict.fromkeys(rounded(each) for each in (min(known), max(known))))
-            doubtful = sum(each.decision == "undecided" for each in others)
-            state = "within budget"
-            if doubtful:
-                some = "" if doubtful == len(others) else f" on {doubtful:,} of them"
-                state = f"though more connections are needed to be sure{some}"
-            rest = "one" if len(others) == 1 else f"{len(others):,}"
-            yield f"On the other {rest} it adds {span} ms, {state}."
-
-    def _hotspots_over(self) -> Iterator[str]:
-        yield f"Over budget for {percent(self.comparison.search.hotspot_share, 2)} of connections."
-        yield from self._fallbacks()
-        yield from self._who_pays(self.comparison.hotspots)
-        checks = self.comparison.verdict.checks
-        is_slow = costs.deciding(self.comparison.hotspots[0].checks).p is not None
-        if is_slow and checks and checks[0].value is not None:
-            yield f"Taken over all connections, it {costs.cost(checks[0], self.metric)}."
-
-    def _who_pays(self, hotspots: Sequence[Hotspot]) -> Iterator[str]:
-        yield from self._cost(costs.deciding(hotspots[0].checks), hotspot_place(hotspots[0]))
-        is_alike = len({each.field for each in hotspots}) == 1
-        places = [hotspot_place(each) for each in hotspots[1:]]
-        if is_alike and places and hotspots[0].field != PERIOD:
-            places[1:] = [each.value for each in hotspots[2:]]
-        if is_alike and len(places) > _MOST_PERIODS and hotspots[0].field == PERIOD:
-            places = [f"in {len(places):,} other periods"]
-        yield from _also(places, preposition="")
-
-    def _small_hotspots(self) -> Iterator[str]:
-        if hotspots := self.comparison.hotspots:
-            share = percent(self.comparison.search.hotspot_share, 2)
-            is_over = self.comparison.verdict.decision == "over_budget"
-            yield "Some pay more." if is_over else f"But {share} of connections are over budget."
-            yield from self._who_pays(hotspots)
-
-    def _within(self) -> Iterator[str]:
-        verdict, paths = self.comparison.verdict, self.comparison.paths
-        checked = [
-            (name, path.verdict.checks[0])
-            for name, path in zip(short_path_names(paths), paths, strict=True)
-            if path.verdict.decision == "within_budget"
-        ]
-        if len(checked) == len(paths) > 1:
-            name, check = max(checked, key=lambda each: each[1].value or 0)
-            yield f"Within budget on all {counted(len(paths), 'path')}."
-            yield from self._cost(check, f"where it costs most, on {name}")
-        else:
-            yield "Within budget only as a whole." if self.segments_over else "Within budget."
-            yield from self._cost(verdict.checks[0])
-        yield from self._small_hotspots()
-
-    def _undecided(self) -> Iterator[str]:
-        verdict = self.comparison.verdict
-        yield "Undecided."
-        if verdict.code not in _NEEDS_MORE:
-            reason = verdict.reason
-            is_named = self.comparison.arm in reason
-            yield f"{capitalised(reason)}." if is_named else f"For {self.comparison.arm}, {reason}."
-            if verdict.code == "path_undecided":
-                yield from self._cost(verdict.checks[0], "over all connections")
-        else:
-            doubt = costs.deciding(verdict.checks)
-            if doubt is not verdict.checks[0] and verdict.checks[0].value is not None:
-                yield from self._cost(verdict.checks[0])
-            yield from self._doubt(doubt, is_first=doubt is verdict.checks[0])
-            yield from self._like_for_like()
-        yield from self._small_hotspots()
-        if (self.arms[0].failure_rate or 0) > _OFTEN and verdict.code != "group_not_offered":
-            yield from self._failures()
-        yield "This is not a pass."
-
-    def _doubt(self, check: Check, *, is_first: bool) -> Iterator[str]:
-        clauses = self.comparison.verdict.reason.split("; ")
-        advice = [each for each in clauses if "decide it" in each or "too coarse" in each]
-        if check.p is None:
-            more = percent(max(check.high or 1, 0), 2).replace("%", " percentage points")
-            yield f"It could still fail up to {more} more often; {costs.allowance(check)}."
-        elif check.low is None and check.high is None:
-            yield f"{self.comparison.arm} has too few connections to judge p{check.p:g}."
-        elif is_first:
-            yield from self._cost(check)
-        else:
-            yield f"But it {costs.cost(check, self.metric)}, and {costs.allowance(check)}."
-        yield from (f"{capitalised(each)}." for each in advice)
-
-    def _fallbacks(self) -> Iterator[str]:
-        if (rate := self.arms[0].fallback_rate or 0) > _OFTEN:
-            yield (
-                f"For {percent(rate)} of the connections of {self.comparison.arm}, the target "
-                "does not offer this group, and they fell back to another."
-            )
-
-    def _like_for_like(self) -> Iterator[str]:
-        if matched := self.comparison.matched:
-            fields = joined([field_words(each) for each in matched.fields])
-            is_partial = set(matched.fields) - {*matched.failure_fields, "resumed"}
-            if is_partial and any(each.p is None for each in self.comparison.verdict.checks):
-                figures = "the times correct for that, but the failure rates cannot in full"
-            else:
-                figures = "these figures correct for that"
-            yield f"The two ran on a different mix of {fields}; {figures}."
-
-    def _failures(self) -> Iterator[str]:
-        ours, theirs = self.arms
-        verdict = self.comparison.verdict
-        if verdict.failures == "over_budget" or (ours.failure_rate or 0) > _OFTEN:
-            rate = percent(ours.failure_rate or 0, 2)
-            yield f"In all, {rate} of {ours.arm} failed: {commonest_cause(self.causes)}"
-        elif all(each.p is not None for each in verdict.checks) and verdict.checks:
-            yield "This rests on time alone, since failures were not fully observed."
-        elif ours.failures or theirs.failures:
-            rates = [percent(each.failure_rate or 0, 2) for each in self.arms]
-            yield f"Of its connections {rates[0]} failed, and {rates[1]} of the baseline."
-        else:
-            yield "No handshake failed."
-
-    def _next_step(self) -> str:
-        verdict = self.comparison.verdict
-        if verdict.decision == "within_budget" and self.segments_over:
-            return (
-                f"It is over budget in {counted(self.segments_over, 'segment')}, so hold the "
-                "rollout there. If the arms' shares differ by segment, name that field in --match."
-            )
-        if verdict.decision == "within_budget":
-            return "By this budget, it can ship."
-        if verdict.code in ("hotspots", "path_over_budget"):
-            return "Hold the rollout, or leave those connections out of it."
-        return "Hold the rollout."
+        yield _fitted(
+            [_verdict(subject), *who_pays(subject), *_cautions(subject), *next_step(subject)]
+        )
+    if not whole.comparisons:
+        for arm in whole.arms:
+            yield from _alone(arm, scope, causes(arm.arm))
 
 
-def _also(names: Sequence[str], preposition: str = "on ") -> Iterator[str]:
-    if names:
-        more = len(names) - _MOST_NAMED
-        listed = [*names[:_MOST_NAMED], *([f"{more:,} more"] if more > 0 else [])]
-        yield f"It is also over budget {preposition}{joined(listed)}."
+def _fitted(sentences: list[str | Aside]) -> str:
+    room = MOST_WORDS - len(_SIMULATED.split())
+    while True:
+        text = " ".join(each if isinstance(each, str) else each.text for each in sentences)
+        asides = [each for each in sentences if isinstance(each, Aside)]
+        if len(text.split()) <= room or not asides:
+            return text
+        sentences.remove(max(asides))
+
+
+def _alone(arm: Arm, scope: str, causes: Counter[Cause]) -> Iterator[str]:
+    if arm.failures < arm.connections:
+        middle = min(arm.percentiles, key=lambda each: abs(each.p - 50))
+        takes = "fails" if middle.value is None else f"takes {number(middle.value)} ms"
+        place = ("the median" if middle.p == 50 else f"p{middle.p:g}") + f", {scope}" * bool(scope)
+        yield f"{arm.arm} {takes} at {place}; there is nothing to compare it with."
+    if arm.arm == UNKNOWN_ARM and arm.failures:
+        count = counted(arm.failures, "connection")
+        yield f"{count} failed before they showed an arm: {commonest_cause(causes)}"
+    elif (rate := arm.failure_rate or 0) > _OFTEN:
+        yield f"{percent(rate)} of {arm.arm} failed: {commonest_cause(causes)}"
+
+
+def _verdict(subject: Subject) -> str:
+    own, ramp = subject.comparison, ""
+    if own.matched and own.matched.since:
+        ramp = f"while both arms ran, {span_words(own.matched.since, own.matched.until)}"
+    words = capitalised(own.verdict.decision.replace("_", " ")) + _extent(subject)
+    return ", ".join(filter(None, [words, subject.scope, ramp])) + "."
+
+
+def _extent(subject: Subject) -> str:
+    own = subject.comparison
+    verdict, rest, paths = own.verdict, own.everyone_else, counted(len(own.paths), "path")
+    if verdict.code == "path_over_budget":
+        over = sum(each.verdict.decision == "over_budget" for each in own.paths)
+        return f" on all {paths}" if over == len(own.paths) else f" on {over:,} of {paths}"
+    if verdict.decision == "over_budget":
+        if own.search.hotspot_share >= NEARLY_EVERYONE:
+            return " for nearly everyone"
+        if rest and rest.verdict.decision == "over_budget":
+            return " for everyone"
+    if verdict.code == "hotspots":
+        return f" for {percent(own.search.hotspot_share, 2)} of connections"
+    if verdict.decision == "within_budget" and subject.segments_over:
+        return " only as a whole"
+    return f" on all {paths}" if is_within_on_every_path(own) else ""
+
+
+def _cautions(subject: Subject) -> Sentences:
+    own, ours = subject.comparison, subject.arms[0]
+    if subject.labels:
+        yield f"That includes the change in {joined(subject.labels)}, which goes with the arm."
+    if own.verdict.decision == "over_budget" and (rate := ours.fallback_rate or 0) > _OFTEN:
+        yield Aside(2, f"For {percent(rate)} of it, the target does not offer this group.")
+    yield from _failures(subject)
+    if own.matched and not own.matched.since and own.verdict.checks and subject.is_fair:
+        fields = joined([field_words(each) for each in own.matched.fields])
+        figures = "these figures correct for that"
+        if ours.failures and set(own.matched.fields) - {*own.matched.failure_fields, "resumed"}:
+            figures = "the times correct for that, but the failure rates cannot"
+        yield Aside(4, f"The arms differ in {fields}; {figures}.")
+
+
+def _failures(subject: Subject) -> Sentences:
+    verdict, (ours, theirs) = subject.comparison.verdict, subject.arms
+    rate, usual = (percent(each.failure_rate or 0, 2) for each in subject.arms)
+    fails_often = verdict.failures == "over_budget" or (ours.failure_rate or 0) > _OFTEN
+    if fails_often and verdict.code != "group_not_offered":
+        why = commonest_cause(subject.causes)
+        yield Aside(0, f"In all, {rate} of {ours.arm} failed, against {usual}: {why}")
+    elif verdict.checks and all(each.p for each in verdict.checks):
+        rank = 2 if verdict.decision == "within_budget" else 5
+        yield Aside(rank, "This rests on time alone, since failures were not fully observed.")
+    elif verdict.decision != "undecided":
+        both = f"{rate} failed, against {usual}."
+        yield Aside(6, both if ours.failures or theirs.failures else "No handshake failed.")

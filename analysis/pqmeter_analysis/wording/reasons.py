@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from pqmeter_analysis.decisions.checks import Ruling
-from pqmeter_analysis.model.report import Check, Verdict
+from pqmeter_analysis.model.report import Check, Needs, Verdict
+from pqmeter_analysis.model.units import rounded_up
 from pqmeter_analysis.wording.figures import decimals_for, number, percent
 from pqmeter_analysis.wording.templates import filled
 
@@ -28,10 +29,10 @@ REASONS = {
     "path_undecided": "on the path {path}, which holds {share:percent} of the connections, "
     "{within}",
     "no_like": "the arms differ in {fields:fields}, and {share:percent} of its connections "
-    "have no like in the baseline; run both arms side by side, on the same clients and at the "
-    f"same times ({_ANYWAY})",
+    "have no comparable ones in the baseline; run both arms side by side, on the same clients "
+    f"and at the same times ({_ANYWAY})",
     "some_without_like": "the arms differ in {fields:fields}, and {share:percent} of its "
-    "connections have no like in the baseline, so their cost is unknown; run the baseline there "
+    "connections have no comparable ones in the baseline; run the baseline there "
     f"too, or leave them out with --where ({_ANYWAY})",
     "failures_without_like": "it fails often where the baseline was not run, by "
     f"{{fields:fields}}; run the baseline there too ({_ANYWAY})",
@@ -59,13 +60,16 @@ REASONS = {
     "server_preferred_hybrid": "the server preferred the hybrid: it moved {share:percent} of the "
     "connections of {arm} up to a post-quantum group that they also offered; offer only "
     "classical groups in that arm",
+    "unknown_arm": "{share:percent} of all connections failed before they showed their arm, which "
+    "would break the budget for failures if they are {arm}'s; a large ClientHello is a common "
+    "cause, so measure from the clients' side too",
     "zero_durations": "every duration of an arm is zero, so the wrong column was probably imported",
     "set_aside": "all of its connections were set aside",
     "not_sampled": "the sample holds none of an arm's connections; raise --at-most",
 }
 
 
-def verdict(ruling: Ruling) -> Verdict:
+def verdict(ruling: Ruling, needs: Needs | None = None) -> Verdict:
     return Verdict(
         decision=ruling.decision,
         time=ruling.time,
@@ -73,18 +77,18 @@ def verdict(ruling: Ruling) -> Verdict:
         code=ruling.why.code,
         reason=reason(ruling),
         checks=ruling.checks,
+        needs=needs,
     )
 
 
 def reason(ruling: Ruling) -> str:
-    values = ruling.why.values
     deciding = [each for each in ruling.checks if each.decision == ruling.decision]
     text = filled(
         REASONS[ruling.why.code],
         {
-            **values,
+            **ruling.why.values,
             "figures": "; ".join(map(_figure, deciding)),
-            "advice": advice(ruling),
+            "advice": _advice(ruling),
             "within": reason(ruling.within) if ruling.within else "",
         },
     )
@@ -93,23 +97,16 @@ def reason(ruling: Ruling) -> str:
     return text
 
 
-def advice(ruling: Ruling) -> str:
-    """How many more connections would decide it, as a clause that follows others."""
-    needed = ruling.why.values.get("rows_needed")
-    if not isinstance(needed, int | float) or not needed:
-        return ""
-    if ruling.why.values["at_gap"]:
+def _advice(ruling: Ruling) -> str:
+    """How many connections would decide it, as a clause that follows others."""
+    if ruling.why.values.get("at_gap"):
         return (
             "; that percentile lies in a gap between quick and slow connections, so to decide it, "
             "judge them apart, as with --by target or --by vantage"
         )
-    if math.isinf(needed):
-        return "; no practical number of connections would decide it"
-    step = 10 ** max(math.floor(math.log10(needed)) - 1, 0)
-    condition = ", if the clients grow in step" if ruling.why.values["by_clients"] else ""
-    return (
-        f"; about {math.ceil(needed / step) * step:,} connections an arm would decide it{condition}"
-    )
+    if math.isinf(ruling.growth):
+        return "; more connections would not decide it, so choose a budget further from that figure"
+    return f"; about {rounded_up(ruling.growth * ruling.rows):,} connections an arm would decide it"
 
 
 def _has_failures(checks: Sequence[Check]) -> bool:

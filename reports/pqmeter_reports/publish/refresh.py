@@ -12,11 +12,10 @@ from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_analysis.wording.names import segment_name
-from pqmeter_reports.making import make_report
+from pqmeter_reports.making import make_report, read_summaries
 from pqmeter_reports.publish import tables
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.experiments import unknown_experiment
-from pqmeter_store.queries.reading import read_summaries
 from pqmeter_store.results import Results, store_time
 from pqmeter_store.rollups import EVERYTHING, MOST_VALUES, Rollups, extents
 

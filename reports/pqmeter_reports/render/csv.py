@@ -3,6 +3,7 @@
 import polars as pl
 
 from pqmeter_analysis.model.report import Report
+from pqmeter_analysis.wording.names import filter_words
 from pqmeter_analysis.wording.spreadsheet import guarded
 from pqmeter_reports.render.frames import frame
 from pqmeter_reports.render.terminal import printable
@@ -38,6 +39,7 @@ def render_csv(report: Report) -> str:
         .join(matching, on=[*_ARM, "p"], how="left", maintain_order="left")
         .join(hotspots, on=_ARM, how="left", maintain_order="left")
         .with_columns(sample_records=pl.lit(sample and sample.records, pl.Int64))
+        .with_columns(filters=pl.lit(filter_words(report.method.filters) or None, pl.String))
     )
     # A CSV report often goes straight to a terminal.
     shown = pl.col(pl.String).map_elements(printable, return_dtype=pl.String)

@@ -1,13 +1,14 @@
 """The report as one HTML file that needs no network and no script."""
 
-import re
 import threading
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from pqmeter_analysis.decisions.ranking import worst_first
 from pqmeter_analysis.model.report import Report, Segment
 from pqmeter_analysis.wording.figures import percent
 from pqmeter_analysis.wording.names import segment_name
+from pqmeter_analysis.wording.opening import worst_arm_first
 from pqmeter_reports.render.charts import Chart, charts, path_charts
 from pqmeter_reports.render.colours import Colours, arm_colours
 from pqmeter_reports.render.layout import Table, filled, findings, resampled, signed, tables
@@ -19,7 +20,6 @@ from pqmeter_reports.render.templating import TEMPLATES
 # A chart takes a tenth of a second, so of many segments only the worst get a section.
 _MOST_SECTIONS = 12
 _MATPLOTLIB = threading.Lock()  # It is not safe for threads.
-_VERDICT = re.compile(r"(?:Simulated data\. )?(Within budget|Over budget|Undecided)[^:]*?\.(?= )")
 
 
 def render_html(report: Report, site: Site | None = None) -> str:
@@ -28,12 +28,13 @@ def render_html(report: Report, site: Site | None = None) -> str:
     sections = [whole, *(parts if len(parts) <= _MOST_SECTIONS else worst_first(parts))]
     sections = sections[: _MOST_SECTIONS + 1]
     colours = arm_colours([arm.arm for arm in whole.arms], report.baseline)
+    decisions = [each.verdict.decision for each in worst_arm_first(whole)]
     with _MATPLOTLIB:
         drawn = [list(_charts(each, colours, is_whole=each is whole)) for each in sections]
     return TEMPLATES.get_template("report.html").render(
         report=report,
         site=site,
-        paragraphs=[_paragraph(each) for each in report.answer],
+        paragraphs=list(zip_longest(report.answer, decisions[: len(report.answer)], fillvalue="")),
         overviews=list(overview(report)),
         costs=list(filled([_other_costs(whole, report.baseline)])),
         measured=list(measured(report)),
@@ -52,12 +53,6 @@ def _charts(segment: Segment, colours: Colours, *, is_whole: bool) -> Iterator[C
     if is_whole:
         yield from (each for own in segment.comparisons[:3] for each in path_charts(own))
     yield from charts(segment, colours, brief=not is_whole)
-
-
-def _paragraph(text: str) -> tuple[str, str]:
-    """The text, and the name of the decision that it opens with."""
-    found = _VERDICT.match(text)
-    return text, found[1].lower().replace(" ", "_") if found else ""
 
 
 def _other_costs(whole: Segment, baseline: str) -> Table:

@@ -9,7 +9,7 @@ import polars as pl
 
 from pqmeter_analysis.model.errors import ReportError, listing
 from pqmeter_analysis.model.options import Metric, Side
-from pqmeter_analysis.model.terms import MAX_ARMS, MAX_ARMS_IN_SEGMENTS
+from pqmeter_analysis.model.terms import MAX_ARMS_IN_SEGMENTS
 from pqmeter_analysis.summaries.contents import Contents
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments, unknown_experiment
@@ -18,6 +18,7 @@ from pqmeter_store.queries.numbering import Numbering
 from pqmeter_store.queries.outages import may_have_outages, with_outages, with_usual_paths
 from pqmeter_store.queries.selection import Selection
 from pqmeter_store.queries.sql import select
+from pqmeter_store.queries.strays import with_main_arms, with_outweighing
 
 _WORTH_THE_SAMPLES = 100_000
 
@@ -40,8 +41,8 @@ class Counted:
 
     @property
     def is_weighted(self) -> bool:
-        cells = self.numbering.cells
-        return bool(max(cells["top_rate"]) > min(cells["least_rate"]))
+        cells = self.numbering.cells.filter(exclusion=0)
+        return bool(max(cells["top_rate"], default=1) > min(cells["least_rate"], default=1))
 
 
 def count_rows(engine: Engine, selection: Selection) -> int:
@@ -69,6 +70,10 @@ def count_contents(
     selection = replace(selection, side=side, newest_us=selection.newest_us or max(cells["newest"]))
     has_one_side = cells["side"].n_unique() == 1
     cells = cells.filter(side=side)
+    arms = cells["arm"].n_unique()
+    selection = with_outweighing(engine, with_main_arms(selection, cells), cells)
+    if selection.main_arms or selection.outweighing_rate:
+        cells = count_cells(engine, selection, breakdowns, with_bytes=with_bytes)
     _check(engine, selection, Numbering(cells, breakdowns), most_segments)
     has_samples = cells["rows"].sum() > _WORTH_THE_SAMPLES and cells["kept"].sum() == count_rows(
         engine, replace(selection, table="samples")
@@ -95,6 +100,7 @@ def count_contents(
         causes=count_causes(engine, replace(selection, table=failures_in), names)
         if cells["failed"].any()
         else Counter(),
+        stray_arms=arms - len(names),
         named_baselines=tuple(sorted(set(cells["baseline"].drop_nulls()))),
         origins=tuple(sorted(set(cells["origin"].drop_nulls()))),
         first=min(kept["first"].drop_nulls(), default=None),
@@ -110,10 +116,7 @@ def count_contents(
 
 def _check(engine: Engine, selection: Selection, numbering: Numbering, most_segments: int) -> None:
     cells = numbering.cells
-    arms = cells["arm"].n_unique()
-    if arms > MAX_ARMS:
-        raise ReportError(f"there are over {MAX_ARMS} arms; keep some with --where arm=NAME")
-    numbering.check_segments(min(most_segments, MAX_ARMS_IN_SEGMENTS // arms - 1))
+    numbering.check_segments(min(most_segments, MAX_ARMS_IN_SEGMENTS // len(numbering.arms) - 1))
     if (cells["outcome"] == "ok").any() and cells["untimed"].all():
         counts = ", ".join(f"count({metric}_us) AS {metric}" for metric in get_args(Metric))
         found = select(engine, f"SELECT {counts} FROM {selection.selected}").row(0, named=True)

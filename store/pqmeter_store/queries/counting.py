@@ -28,7 +28,8 @@ _BYTES = {
     for name in MESSAGES
 }
 _FLAGS = ("hello_retry", "resumed", "lossy")
-KIND = ("outcome", "failed", "no_common_group", *_FLAGS)
+KIND = ("outcome", "failed", "no_common_group", "without_tls", *_FLAGS)
+_SENT_NOTHING = "ifNull(handshake_bytes_received = 0, 0)"
 
 
 def count_cells(
@@ -54,11 +55,11 @@ def _sum_cells(
 
     ClickHouse groups by one number fastest, so the key is a 64-bit hash of all that may differ.
     """
-    flags, sizes = [selection.matches, selection.in_outage], []
+    flags, sizes = [selection.matches, selection.in_outage, selection.outweighs, _SENT_NOTHING], []
     if with_bytes:
         flags += [f"isNull({column})" for column in _BYTES.values()]
         sizes = [f", sum(assumeNotNull({column})) AS {name}_sum" for name, column in _BYTES.items()]
-    bits = reduce(lambda low, high: f"bitOr(bitShiftLeft(toUInt8({low}), 1), {high})", flags)
+    bits = reduce(lambda low, high: f"bitOr(bitShiftLeft(toUInt16({low}), 1), {high})", flags)
     key = f"{ALL_TRAITS} + bitShiftLeft(toUInt64({bits}), 32)"
     for at, name in enumerate(_DESCRIBED):
         key = f"bitXor({key}, ifNull(cityHash64({name}, {at}), 0))"
@@ -93,6 +94,7 @@ def _describe(
             {selection.exclusion} AS exclusion, toBool({selection.matches}) AS matched,
             toBool({selection.failed}) AS failed, toBool({selection.untimed}) AS untimed,
             toBool(outcome = 'alert' AND {_NO_COMMON_GROUP}) AS no_common_group,
+            toBool(outcome = 'protocol' OR {_SENT_NOTHING}) AS without_tls,
             toBool({trait("ip_version")} = 0) AS versionless
         FROM {selection.selected} AND toUInt128(id) IN {numbers(examples, "UInt128")}
         """,

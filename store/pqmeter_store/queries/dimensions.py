@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pqmeter_analysis.model.errors import ReportError, listing
+from pqmeter_analysis.model.terms import PATH, PERIOD
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.queries.sql import narrowest, numbers, plain, text
@@ -64,6 +65,18 @@ def field_dimension(name: str) -> Dimension:
     if kind in ("text", "count", "flag"):
         return Dimension(name, kind, name)
     return Dimension(name, "text", f"toString({name})")
+
+
+def label_dimension(key: str) -> Dimension:
+    """Under the name that --where takes for it."""
+    name = (
+        f"labels.{key}"
+        if key in (*FIELD_BY_NAME, PATH, PERIOD) or key.startswith("labels.")
+        else key
+    )
+    return Dimension(
+        name, "text", f"if(mapContains(labels, {text(key)}), labels[{text(key)}], NULL)"
+    )
 
 
 def find_dimension(engine: Engine, experiment: str, name: str) -> Dimension:

@@ -15,6 +15,8 @@ from pqmeter_store.queries.counting import KIND, Dimensions, is_cut_short, segme
 from pqmeter_store.queries.selection import EXCLUSIONS
 from pqmeter_store.queries.sql import lookup, narrowest, plain, text
 
+_STRAY = EXCLUSIONS.index("stray_arms") + 1
+
 
 @dataclass(frozen=True)
 class Numbering:
@@ -25,8 +27,10 @@ class Numbering:
 
     @cached_property
     def arms(self) -> tuple[ArmFacts, ...]:
-        facts = self.cells.group_by("arm").agg(
-            pl.col("offered_group", "kem_path", "transport").drop_nulls().unique().sort()
+        facts = (
+            self.cells.filter(pl.col("exclusion") != _STRAY)
+            .group_by("arm")
+            .agg(pl.col("offered_group", "kem_path", "transport").drop_nulls().unique().sort())
         )
         return tuple(ArmFacts(arm, *map(tuple, rest)) for arm, *rest in sorted(facts.rows()))
 
@@ -94,11 +98,13 @@ class Numbering:
         sums = cells.group_by(keys).agg(pl.col("^(.*_sum|.*rows|weight)$").sum().cast(pl.Int128))
         numbers = {each.name: at for at, each in enumerate(self.arms)}
         found: dict[int, dict[int, list[tuple[Kind, Mapping[str, int]]]]] = {}
-        for row in sums.filter(pl.col("arm").is_in(list(numbers))).iter_rows(named=True):
+        for row in sums.iter_rows(named=True):
             offered = row["offered_group"] or implied_group(row["arm"])
             ending = ending_of(offered, row["negotiated_group"])
             kind = Kind(ending=ending, **{name: row[name] for name in KIND})
-            found.setdefault(row[part], {}).setdefault(numbers[row["arm"]], []).append((kind, row))
+            found.setdefault(row[part], {}).setdefault(numbers.get(row["arm"], -1), []).append(
+                (kind, row)
+            )
         return {
             at: {arm: Counts.of(own) for arm, own in arms.items()} for at, arms in found.items()
         }

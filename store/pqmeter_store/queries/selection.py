@@ -11,14 +11,23 @@ from pqmeter_analysis.model.terms import ABSENT, FAILED
 from pqmeter_analysis.summaries.outages import Outage
 from pqmeter_store.engine import Engine
 from pqmeter_store.queries.dimensions import Dimension, find_dimension
-from pqmeter_store.queries.sql import lookup, microseconds, moment, nanoseconds, numbers, text
+from pqmeter_store.queries.sql import (
+    among,
+    lookup,
+    microseconds,
+    moment,
+    nanoseconds,
+    numbers,
+    text,
+)
 from pqmeter_store.queries.traits import trait
 from pqmeter_store.sampling import Lots
 
-EXCLUSIONS = ("local", "missing_metric", "filtered_failures", "outage")
+EXCLUSIONS = ("local", "missing_metric", "filtered_failures", "outage", "outweighing", "stray_arms")
 TIME_US = f"ifNull(toUnixTimestamp64Micro(ts), {ABSENT})"
 # Weights are whole numbers, so that their sums do not depend on the order of the rows.
 WEIGHT = "round(65536 / sample_rate)"
+ID_BITS = "bitXor(reinterpretAsUInt64(id), toUInt64(toUInt128(id)))"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +37,9 @@ class Selection:
     `newest_us` is the latest arrival that counts. `usual_paths` moves failed lookups, which have
     no IP version, to the path that their client and target use most. Unless `places_have_clients`,
     an outage is looked for among all clients of a target together.
+
+    Records with a `sample_rate` up to `outweighing_rate` are set aside, and so are those of any
+    arm but the `main_arms`, if these are given.
 
     `is_plain` spares work once the count has shown that nothing is set aside, that there is one
     side, and that a record has failed just if it lacks the metric.
@@ -43,6 +55,8 @@ class Selection:
     usual_paths: Mapping[int, int] = field(default_factory=dict)
     places_have_clients: bool = True
     outages: tuple[Outage, ...] = ()
+    outweighing_rate: float = 0
+    main_arms: tuple[str, ...] = ()
     lots: Lots = field(default_factory=Lots)
     table: str = "records"
     is_plain: bool = False
@@ -87,9 +101,18 @@ class Selection:
     def exclusion(self) -> str:
         """0, or a place in EXCLUSIONS counted from 1."""
         return (
-            f"toUInt8(multiIf(outcome = 'local', 1, NOT {self.failed} AND {self.untimed}, 2, "
-            f"{self.in_outage}, 4, 3 * (NOT {self.matches})))"
+            f"toUInt8(multiIf({self.is_stray}, 6, {self.outweighs}, 5, outcome = 'local', 1, "
+            f"NOT {self.failed} AND {self.untimed}, 2, {self.in_outage}, 4, "
+            f"3 * (NOT {self.matches})))"
         )
+
+    @property
+    def is_stray(self) -> str:
+        return f"(NOT {among('arm', self.main_arms)})" if self.main_arms else "0"
+
+    @property
+    def outweighs(self) -> str:
+        return f"(sample_rate <= {self.outweighing_rate!r})" if self.outweighing_rate else "0"
 
     @property
     def untimed(self) -> str:

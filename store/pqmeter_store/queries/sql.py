@@ -33,16 +33,24 @@ def among(column: str, values: Iterable[str]) -> str:
     return f"ifNull(has([{', '.join(map(text, values))}], {column}), 0)"
 
 
-def numbers(values: Iterable[int], kind: str = "UInt64") -> str:
+def numbers(values: Iterable[float], kind: str = "UInt64") -> str:
     """An array literal. As text it parses many times faster than as an expression."""
-    return f"CAST('[{','.join(str(int(value)) for value in values)}]' AS Array({kind}))"
+    listed = map(repr, map(float, values)) if kind == "Float64" else map(str, map(int, values))
+    return f"CAST('[{','.join(listed)}]' AS Array({kind}))"
 
 
-def lookup(key: str, table: Mapping[int, int], default: int, kind: str) -> str:
+def lookup(key: str, table: Mapping[int, float], default: float, kind: str) -> str:
+    table = {at: value for at, value in table.items() if value != default}
     if not table:
         return f"to{kind}({default})"
     values = numbers(table.values(), kind)
-    return plain(f"transform({key}, {numbers(table)}, {values}, to{kind}({default}))", kind)
+    found = f"transform(toUInt64({key}), {numbers(table)}, {values}, to{kind}({default}))"
+    return plain(found, kind)
+
+
+def packed(high: str, low: str, bits: int) -> str:
+    """Two numbers as one. The second must fit into so many bits."""
+    return f"bitOr(bitShiftLeft(toUInt64({high}), {bits}), toUInt64({low}))"
 
 
 def plain(value: str, kind: str) -> str:
