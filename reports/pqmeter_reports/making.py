@@ -9,6 +9,7 @@ from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_analysis.model.terms import MAX_SEGMENTS, PATH, ROUND_TRIP, TIME
 from pqmeter_analysis.planning.planner import Planner
+from pqmeter_analysis.statistics.threads import one_thread
 from pqmeter_analysis.summaries.plan import Plan
 from pqmeter_analysis.summaries.summaries import Summaries
 from pqmeter_analysis.summaries.sums import Sums, rescaling
@@ -63,7 +64,8 @@ def read_summaries(
             engine, selection, by, most_segments=MAX_SEGMENTS, with_bytes=not options.at_most
         )
         source = Source.of(engine, counted, options.at_most)
-        summaries = _summarise(source, options, named, checkpoint)
+        with one_thread():
+            summaries = _summarise(source, options, named, checkpoint)
         if source.is_unchanged():
             return summaries
         selection = replace(selection, newest_us=counted.selection.newest_us)

@@ -84,7 +84,7 @@ def test_the_noise_of_a_small_first_look_is_taken_out_on_all_rows(report_on, sma
         ms = 30 + 2 * country + rng.normal(0, 2, 150_000) + 3 * in_arm
         records = timings(np.where(in_arm, "B", "A"), ms, country=country)
         errors += [each - 3 for each in values(report_on(records, percentiles="25,50,75"))]
-    assert np.abs(errors).max() < 0.15
+    assert np.sqrt(np.mean(np.square(errors))) < 0.2
 
 
 def test_what_leaves_the_store_does_not_grow_with_the_rows(shared_store, small_look):

@@ -10,6 +10,7 @@ from pqmeter_analysis.model.report import Design, Exclusions, Method, Report, Se
 from pqmeter_analysis.model.units import milliseconds
 from pqmeter_analysis.statistics.bootstrap import REPLICATES
 from pqmeter_analysis.statistics.confidence import CONFIDENCE
+from pqmeter_analysis.statistics.threads import one_thread
 from pqmeter_analysis.summaries.contents import WHOLE, SegmentKey
 from pqmeter_analysis.summaries.counts import Counts
 from pqmeter_analysis.summaries.summaries import Summaries
@@ -42,7 +43,8 @@ def build_report(
 
     def build(key: SegmentKey) -> Segment:
         checkpoint()
-        return SegmentBuilder(summaries, key, comparisons=comparisons).build()
+        with one_thread():
+            return SegmentBuilder(summaries, key, comparisons=comparisons).build()
 
     parts = [build(key) for key in keys]
     segments = [

@@ -199,7 +199,7 @@ def _candidates(
         for name in fields:
             factor = rows.factors[name]
             # Round trips in bands of 40%, and the time in 16 blocks.
-            width = 7 if name == ROUND_TRIP else -(-len(factor.keys) // 16)
+            width = 8 if name == ROUND_TRIP else -(-len(factor.keys) // 16)
             axis = Axis(name, width if factor.is_ordered else 1)
             levels = Term((axis,)).keys(rows)
             coarse.append((axis, levels, int(levels.max()) + 1))

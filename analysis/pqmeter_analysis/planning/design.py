@@ -4,14 +4,13 @@ import numpy as np
 
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.terms import ROUND_TRIP, TIME
-from pqmeter_analysis.statistics.arrays import Flags, Integers, numbered, summed
+from pqmeter_analysis.statistics.arrays import Flags, Integers, numbered, stable_order, summed
 from pqmeter_analysis.summaries.contents import Contents
-from pqmeter_analysis.summaries.look import Look
+from pqmeter_analysis.summaries.look import HARDLY_ANY, Look
 from pqmeter_analysis.summaries.plan import Design
 
 MANY_CLIENTS = 50
 
-_HARDLY_ANY = 0.02
 _CHOSEN_BY_AN_ARM = {ROUND_TRIP, "transport", "tls_version"}
 # What is part of the arm. One run of a probe may send its arms to different addresses, or over
 # TCP and QUIC. The lab also sets its own network, so its times say nothing.
@@ -19,7 +18,7 @@ _TREATMENT = {"lab": {TIME, *_CHOSEN_BY_AN_ARM}, "probes": _CHOSEN_BY_AN_ARM}
 
 
 def design_of(rows: Look, in_arm: Flags, contents: Contents, options: ReportOptions) -> Design:
-    client, named = numbered(rows["client_key"])[1], rows["client_key"] != 0
+    client, named = rows["client_number"], rows["client_key"] != 0
     use_both = share_in_both(client, in_arm, named) >= 0.5
     assigned_by = "clients" if rows["unassigned"].any() else "operator"
     if contents.in_lab:
@@ -38,7 +37,7 @@ def design_of(rows: Look, in_arm: Flags, contents: Contents, options: ReportOpti
     has_servers = (
         contents.side == "server" and assigned_by == "operator" and "vantage" in rows.factors
     )
-    if has_servers and share_in_both(rows.levels("vantage"), in_arm) < _HARDLY_ANY:
+    if has_servers and share_in_both(rows.levels("vantage"), in_arm) < HARDLY_ANY:
         treatment.add("vantage")
     labels = tuple(
         name
@@ -73,24 +72,11 @@ def is_interleaved(rows: Look, in_arm: Flags, groups: Integers) -> bool:
     """Whether the arm changes, within each group, half as often as drawing it each time would
     make it. It does not where a rollout moves each client over for good.
     """
-    order = np.lexsort((rows["shuffle"], rows["time_us"], groups))
+    in_time = rows.in_order_of_time
+    order = in_time[stable_order(groups[in_time])]
     changes = np.count_nonzero((np.diff(groups[order]) == 0) & np.diff(in_arm[order]))
     ours, total = summed(groups, in_arm), summed(groups, None)
     return bool(changes >= (ours * (total - ours) / np.maximum(total, 1)).sum())
-
-
-def failures_lack(rows: Look, name: str) -> bool:
-    """Whether a field is missing from failures, as `resumed` is, or has a value such as `unknown`
-    that only they have. Weighing on it would set 100% of failures against 100%.
-    """
-    failed = rows.failed
-    if not 0 < failed.sum() < len(rows):
-        return name == "resumed"
-    missing, levels = rows.is_missing(name), rows.levels(name)
-    if name == "resumed" or missing[failed].mean() > missing[~failed].mean() + _HARDLY_ANY:
-        return True
-    only_failed = np.where(summed(levels, ~failed) > 0, 0, summed(levels, failed))
-    return not rows.factors[name].is_ordered and bool(only_failed[1:].max() > failed.sum() / 2)
 
 
 def _goes_with_the_arm(rows: Look, label: str, in_arm: Flags) -> bool:

@@ -19,7 +19,7 @@ from pqmeter_analysis.model.terms import (
     ROUND_TRIP,
 )
 from pqmeter_analysis.planning.baseline import choose_baseline
-from pqmeter_analysis.planning.design import design_of, failures_lack
+from pqmeter_analysis.planning.design import design_of
 from pqmeter_analysis.planning.search import ENOUGH_ROWS, Search
 from pqmeter_analysis.planning.slices import plan_slice, units_of
 from pqmeter_analysis.planning.weighing import Weighing
@@ -35,7 +35,9 @@ LARGE_PATH = 0.02
 
 EXACT_ROWS = 250_000
 
-_ROWS_A_CELL = 25  # Of the first look. Cells are as fine as that allows, and never 0.1% wide.
+# Cells are as fine as the first look fills them, and under 0.1% wide. From _FULL_CELLS rows on,
+# 0.4% will do, since a percentile is interpolated among the many rows within its cell.
+_ROWS_A_CELL, _FULL_CELLS = 25, 5_000_000
 _SETTING = ("vantage", "target", "lab_link", "lab_chain")
 _MOST_NAMED = 8
 
@@ -72,12 +74,13 @@ class Planner:
             baseline=self._baseline,
             comparisons=comparisons,
             factors=look.factors,
-            precision=52 if rows <= EXACT_ROWS else _precision(look["duration_ns"]),
+            precision=52 if rows <= EXACT_ROWS else _precision(look["duration_ns"], rows),
             medians=medians,
             observational=bool(look["unassigned"].any()),
             has_round_trips=bool(len(look) and look.is_missing(ROUND_TRIP).mean() < 0.5),
             smoothed_round_trips=bool(look["smoothed_rtt"].any()),
             timed=look.is_timed,
+            names_every_client=bool(look["client_key"].all()),
             largest_client_share=float(clients.max() / max(look.weight.sum(), 1)),
             setting={name: _values(look, name) for name in _SETTING if name in look.factors},
         )
@@ -155,7 +158,7 @@ class Planner:
         """All paths where clients are few and there is room, and else the large ones."""
         weighing = self._weighings[plan.segment, plan.arm]
         rows, in_arm, levels = weighing.rows, weighing.in_arm, weighing.rows.levels(PATH)
-        counted = ~(rows.failed & rows.is_missing(PATH) & failures_lack(rows, PATH))
+        counted = ~(rows.failed & rows.is_missing(PATH) & rows.failures_lack(PATH))
         fewest = np.minimum(*(summed(levels, own & counted) for own in (in_arm, ~in_arm)))
         shares = summed(levels, rows.weight * counted) / max((rows.weight * counted).sum(), 1)
         count, room = (
@@ -200,7 +203,7 @@ class Planner:
             is_measured = not many and factor in (PATH, CLIENT, "target", "ip_version")
             facts |= {
                 "where": {name: rows.first(name) for name in names},
-                "sees_failures": plan.path_count == 1 or not failures_lack(weighing.rows, factor),
+                "sees_failures": plan.path_count == 1 or not weighing.rows.failures_lack(factor),
                 "is_decisive": is_measured
                 or (
                     factor in (PATH, CLIENT, *_SETTING, "ip_version")
@@ -220,10 +223,11 @@ def _segments(look: Look, contents: Contents) -> Iterator[tuple[SegmentKey, Look
             yield from (((at, n), look.take(own)) for n, own in members(look[f"segment_{at}"]))
 
 
-def _precision(durations: Integers) -> int:
+def _precision(durations: Integers, rows: int) -> int:
     bits, most = durations.astype(np.float64).view(np.int64), len(durations) // _ROWS_A_CELL
-    fitting = (p for p in range(24, 10, -1) if np.count_nonzero(np.diff(bits >> (52 - p))) < most)
-    return next(fitting, 10)
+    least, most = (8, most // 3) if rows >= _FULL_CELLS else (10, most)
+    fine = (p for p in range(24, least, -1) if np.count_nonzero(np.diff(bits >> (52 - p))) < most)
+    return next(fine, least)
 
 
 def _values(look: Look, name: str) -> Values:

@@ -8,7 +8,6 @@ from scipy.special import ndtri, stdtrit
 
 from pqmeter_analysis.model.budget import Budget
 from pqmeter_analysis.model.terms import CLIENT, PATH, PERIOD, SEARCHED_FIELDS, TIME
-from pqmeter_analysis.planning.design import failures_lack
 from pqmeter_analysis.planning.slices import MIN_BLOCKS
 from pqmeter_analysis.planning.weighing import Weighing
 from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers
@@ -50,7 +49,7 @@ class Search:
         names = [*SEARCHED_FIELDS[:2], CLIENT, PATH, *SEARCHED_FIELDS[2:], *labels]
         names += [] if TIME in weighing.design.treatment else [PERIOD]
         self._groups: dict[str, Groups] = {}
-        self._lacked = {n for n in names if n in rows.factors and failures_lack(rows, n)}
+        self._lacked = {n for n in names if n in rows.factors and rows.failures_lack(n)}
         self.searched = 0
         for name in (each for each in names if each in rows.factors):
             # Failures gather under the null of a field that they lack, and time has no null.

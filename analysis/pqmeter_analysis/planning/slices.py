@@ -14,7 +14,6 @@ from pqmeter_analysis.statistics.arrays import (
     Integers,
     members,
     merged_neighbours,
-    numbered,
     summed,
     table,
 )
@@ -135,7 +134,7 @@ def _strata(weighing: Weighing | None, places: Integers, rows: Look) -> tuple[St
     log_odds, side = weighing.log_odds[places], weighing.in_arm[places].astype(np.int64)
     counts = weighing.compared[places].astype(np.float64)
     if weighing.design.clients_keep_their_arm and weighing.times.clustering > 1:
-        client = numbered(rows["client_key"])[1]
+        client = rows["client_number"]
         counts /= summed(client, None)[client]
     step = np.rint(
         ODDS_STEPS * (np.clip(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS) + MOST_LOG_ODDS)

@@ -13,7 +13,6 @@ from pqmeter_analysis.model.terms import CLIENT, PATH, ROUND_TRIP, SETTLED_FIELD
 from pqmeter_analysis.planning.arm_model import Fit, Term, main_term
 from pqmeter_analysis.planning.design import (
     MANY_CLIENTS,
-    failures_lack,
     is_interleaved,
     shares_in_both,
 )
@@ -69,7 +68,7 @@ class Weighing:
             name for name in settled if name in rows.factors and name not in design.treatment
         ]
         fields = settled if asked is None else [name for name in asked if name in rows.factors]
-        in_failures = [name for name in fields if not failures_lack(rows, name)]
+        in_failures = [name for name in fields if not rows.failures_lack(name)]
 
         def fitted(chosen: Flags, names: list[str], inherited: Sequence[Term]) -> Fit:
             fit = Fit.flat(rows.take(chosen), in_arm[chosen], by_client=by_client)

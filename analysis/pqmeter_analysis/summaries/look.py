@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 
 from pqmeter_analysis.model.report import Value
 from pqmeter_analysis.model.terms import ABSENT, CLIENT, FAILED, PATH, PERIOD, ROUND_TRIP, TIME
-from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers
+from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers, numbered
 
-ROUND_TRIP_BAND = 1.05
-"""Each band of round trips begins this many times as high as the one before."""
+BAND_BITS = 4
+"""A doubling of the round trip is cut into 2⁴ bands, which are thus 3 to 6% wide."""
+
+HARDLY_ANY = 0.02
 
 _MOST_LEVELS = 2**14
 _TIME_LEVELS = 1024
@@ -57,6 +60,7 @@ class Look:
     codes: Mapping[str, Integers]
     places: Integers
     _taken: dict[tuple[bool, str], NDArray[Any]] = field(default_factory=dict)
+    _lacked: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
     def of(cls, columns: pl.DataFrame, values: pl.DataFrame, *, labels: Sequence[str]) -> Self:
@@ -65,6 +69,7 @@ class Look:
         """
         order = np.lexsort((columns["shuffle"].to_numpy(), columns["duration_ns"].to_numpy()))
         arrays = {each.name: each.to_numpy()[order] for each in columns}
+        arrays["client_number"] = numbered(arrays["client_key"])[1]
         values = values[order]
         keyed = {each.name: each for each in values if each.null_count() < len(each)}
         keyed |= {name: pl.Series(arrays[f"{name}_key"]) for name in (CLIENT, PATH)}
@@ -91,17 +96,21 @@ class Look:
     def weight(self) -> Floats:
         return self["weight"]
 
-    @property
+    @cached_property
     def failed(self) -> Flags:
         return np.asarray(self["duration_ns"] == FAILED)
+
+    @property
+    def in_order_of_time(self) -> Integers:
+        by_chance = np.argsort(self["shuffle"])
+        return by_chance[np.argsort(self["time_us"][by_chance], kind="stable")]
 
     @property
     def is_timed(self) -> bool:
         return bool(len(self) and np.mean(self["time_us"] != ABSENT) >= _MIN_TIMED)
 
     def clients(self) -> int:
-        keys = self["client_key"]
-        return pl.Series(keys[keys != 0]).n_unique()
+        return int(np.count_nonzero(np.bincount(self["client_number"][self["client_key"] != 0])))
 
     def first(self, name: str) -> Value:
         """The value of a field or label in the first of these rows."""
@@ -116,6 +125,23 @@ class Look:
         return np.array([False, *(key is None for key in self.factors[name].keys)])[
             self.levels(name)
         ]
+
+    def failures_lack(self, name: str) -> bool:
+        """Whether a field is missing from failures, as `resumed` is, or has a value such as
+        `unknown` that only they have. Weighing on it would set 100% of failures against 100%.
+        """
+        if name not in self._lacked:
+            is_mixed = 0 < self.failed.sum() < len(self)
+            self._lacked[name] = name == "resumed" or (is_mixed and self._marks_failures(name))
+        return self._lacked[name]
+
+    def _marks_failures(self, name: str) -> bool:
+        failed, missing, levels = self.failed, self.is_missing(name), self.levels(name)
+        if missing[failed].mean() > missing[~failed].mean() + HARDLY_ANY:
+            return True
+        failures, every = np.bincount(levels[failed], minlength=2), np.bincount(levels, minlength=2)
+        only_failed = failures * (failures == every[: len(failures)])
+        return not self.factors[name].is_ordered and bool(only_failed[1:].max() > failed.sum() / 2)
 
     def _take(self, arrays: Mapping[str, NDArray[Any]], name: str) -> NDArray[Any]:
         key = arrays is self.codes, name

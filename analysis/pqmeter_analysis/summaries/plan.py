@@ -186,6 +186,7 @@ class Plan:
     has_round_trips: bool
     smoothed_round_trips: bool
     timed: bool
+    names_every_client: bool
     largest_client_share: float
     setting: Mapping[str, Values]
 

@@ -1,12 +1,11 @@
 """Reads the first look: all the connections, or a sample by id in which no part is thin."""
 
-import math
 from collections.abc import Sequence
 
 from pqmeter_analysis.model.terms import ABSENT, CLIENT, KEM_OPERATIONS, SETTLED_FIELDS, UNITS
 from pqmeter_analysis.summaries.contents import WHOLE
 from pqmeter_analysis.summaries.counts import ending_of, implied_group
-from pqmeter_analysis.summaries.look import ROUND_TRIP_BAND, Look
+from pqmeter_analysis.summaries.look import BAND_BITS, Look
 from pqmeter_store.queries.dimensions import Dimension, field_dimension, label_dimension
 from pqmeter_store.queries.selection import ID_BITS, TIME_US, WEIGHT
 from pqmeter_store.queries.source import Source
@@ -17,11 +16,12 @@ from pqmeter_store.sampling import KEPT_LOTS, LOTS, MANY_CLIENTS
 LOOK_ROWS = 200_000
 
 SHUFFLE = f"intHash64({ID_BITS})"
-BUCKET = f"toUInt8(if(client_key = 0, {SHUFFLE}, bitShiftRight(client_key, 16)) % {UNITS})"
-BAND = (
-    f"toUInt16(isNotNull(rtt_us) * (1 + log(greatest({nanoseconds('rtt_us')}, 1000) / 999.9) "
-    f"/ {math.log(ROUND_TRIP_BAND)!r}))"
-)
+ID_BUCKET = f"toUInt8({SHUFFLE} % {UNITS})"
+CLIENT_BUCKET = f"toUInt8(bitShiftRight(client_key, 16) % {UNITS})"
+BUCKET = f"if(client_key = 0, {ID_BUCKET}, {CLIENT_BUCKET})"
+# A float's first bits are a rough logarithm, and far quicker than one.
+_RTT_BITS = f"reinterpretAsUInt32(toFloat32(greatest({nanoseconds('rtt_us')}, 1000)))"
+BAND = f"toUInt16(isNotNull(rtt_us) * bitShiftRight({_RTT_BITS}, {23 - BAND_BITS}))"
 
 _MOST_ROWS = 1_000_000
 _ROWS_AN_ARM = 1000

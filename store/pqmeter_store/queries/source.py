@@ -15,7 +15,7 @@ from pqmeter_store.queries.counting import count_cells
 from pqmeter_store.queries.selection import Selection
 from pqmeter_store.queries.sql import select, text
 from pqmeter_store.sampling import KEPT_LOTS, LOTS, MANY_CLIENTS, Lots
-from pqmeter_store.tables import local_name, read_tables
+from pqmeter_store.tables import Tables, local_name
 
 Columns = Mapping[str, str]
 """SQL expressions by their names."""
@@ -106,11 +106,12 @@ class Source:
     @cached_property
     def _cluster(self) -> Sequence[str]:
         """Its name and the database's, or nothing."""
-        if not (name := read_tables(self.engine).cluster):
-            return ()
-        return name, self.engine.query("SELECT currentDatabase()").item().replace("`", "``").join(
-            "``"
-        )
+        database, engine = self.engine.query(
+            "SELECT database, engine_full FROM system.tables "
+            "WHERE database = currentDatabase() AND name = 'records'"
+        ).row(0)
+        name = Tables({"records": engine}).cluster
+        return (name, f"`{database.replace('`', '``')}`") if name else ()
 
 
 def _listed(columns: Columns) -> str:

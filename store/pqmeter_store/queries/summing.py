@@ -14,7 +14,7 @@ from pqmeter_analysis.model.terms import CLIENT, FAILED, PATH, PERIOD, ROUND_TRI
 from pqmeter_analysis.summaries.plan import MOST_LOG_ODDS, ODDS_STEPS, TICK_US, ArmModel, Axes, Plan
 from pqmeter_analysis.summaries.sums import Residuals
 from pqmeter_store.queries.dimensions import Dimension
-from pqmeter_store.queries.first_look import BAND, BUCKET, SHUFFLE
+from pqmeter_store.queries.first_look import BAND, BUCKET, CLIENT_BUCKET, ID_BUCKET
 from pqmeter_store.queries.selection import TIME_US, WEIGHT
 from pqmeter_store.queries.source import Columns, Source
 from pqmeter_store.queries.sql import lookup, numbers, packed
@@ -177,8 +177,8 @@ class Summing:
             "weight": WEIGHT,
             "is_lossless": f"{trait('lossy')} = 0",
             "tick": f"least(intDiv(greatest({TIME_US}, 0), {TICK_US}), {2**_TICK_BITS - 1})",
-            "client_bucket": BUCKET,
-            "id_bucket": f"toUInt8({SHUFFLE} % {UNITS})",
+            "client_bucket": CLIENT_BUCKET if plan.names_every_client else BUCKET,
+            "id_bucket": ID_BUCKET,
             **{
                 self._level(name): self._level_sql(name, most)
                 for name, most in list(self._levels.items())
