@@ -1,6 +1,6 @@
 """The options and the output that all commands which end in a report share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, get_args
 
 import click
@@ -10,7 +10,10 @@ from pqmeter.status_line import status_line
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET
 from pqmeter_analysis.model.options import Metric, ReportOptions
 from pqmeter_analysis.model.report import Report
-from pqmeter_reports.render import Format, render
+from pqmeter_reports.gate import passes
+from pqmeter_reports.render import ReportFormat, render
+from pqmeter_reports.render.junit import render_junit
+from pqmeter_reports.render.markdown import escaped
 
 NOT_WITHIN_BUDGET = 3
 
@@ -40,7 +43,7 @@ _OPTIONS = (
         "--allow-undecided", is_flag=True, help="With --check: exit with 3 only if over budget."
     ),
     click.option("--detail", is_flag=True, help="Show every table in the text."),
-    click.option("--format", "form", type=click.Choice(get_args(Format)), default="text"),
+    click.option("--format", "form", type=click.Choice(get_args(ReportFormat)), default="text"),
 )
 
 
@@ -51,23 +54,26 @@ def report_options(command: _Command) -> _Command:
     return command
 
 
-def passes(report: Report, *, allow_undecided: bool) -> bool:
-    return not report.over_budget if allow_undecided else report.within_budget
-
-
 def print_report(
     backend: Backend,
     experiment: str,
     options: ReportOptions,
     *,
-    form: Format,
+    form: ReportFormat,
     check: bool = False,
     allow_undecided: bool = False,
     detail: bool = False,
+    unmeasured: Mapping[str, str] = {},
 ) -> Report:
+    """`unmeasured` has the targets on which nothing worked, each with the reason."""
     with status_line("Computing the report"):
         report = backend.report(experiment, options)
-        output = render(report, form, detail=detail)
+        if form == "junit":
+            output = render_junit([report], allow_undecided=allow_undecided, unmeasured=unmeasured)
+        else:
+            output = render(report, form, detail=detail)
+    if form == "markdown":
+        output += "".join(f"\n**Not measured.** {escaped(why)}\n" for why in unmeasured.values())
     click.echo(output, nl=False)
     if check and not passes(report, allow_undecided=allow_undecided):
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)

@@ -50,6 +50,35 @@ def test_it_names_the_cause_that_the_data_shows(opening, added, own, cause):
     assert cause in opening(added, own)
 
 
+CLASSICAL_CHAIN = {"certificate_bytes": 1500, "client_hello_bytes": 1300}
+
+
+@pytest.mark.parametrize(
+    ("added", "more", "fields", "cause"),
+    [
+        (10, 7000, {}, "is its certificate chain, which is 7 kB larger."),
+        (45, 14_000, {}, "14 kB larger and takes one more round trip, past the congestion window"),
+        (45, 7000, {"transport": "quic"}, "waits a round trip at QUIC's amplification limit"),
+        (np.where(A_TENTH, np.inf, 0), 18_000, {}, "a limit on the size of its certificate chain"),
+    ],
+)
+def test_where_the_arms_differ_in_their_chain_it_blames_the_chain(
+    report_on, added, more, fields, cause
+):
+    both = ALIKE | CLASSICAL_CHAIN | SMALL | fields
+    own = {"certificate_bytes": 1500 + more, "handshake_bytes_received": 3000 + more}
+    report = report_on(timings("A", A, **both), timings("B", B + added, **both | own))
+    assert cause in report.answer[0]
+    codes = {each.code for each in report.findings}
+    assert "chain_differs" in codes
+    assert "size_or_algorithm" not in codes
+
+
+def test_a_client_chain_is_blamed_as_the_clients(opening):
+    own = SMALL | {"client_certificate_bytes": 9000, "handshake_bytes_sent": 9500}
+    assert "its client certificate chain, which is 9 kB larger" in opening(10, own)
+
+
 def test_in_the_lab_a_steady_cost_is_the_time_to_send(opening):
     assert "The likely cause is the time to send" in opening(40, HYBRID, origin="emulated")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from importlib.metadata import version
 
+from pqmeter_analysis.assembly.extra_chain import extra_chain
 from pqmeter_analysis.assembly.segment import SegmentBuilder
 from pqmeter_analysis.decisions.cautions import cautions
 from pqmeter_analysis.decisions.ranking import worst_first
@@ -14,6 +15,7 @@ from pqmeter_analysis.statistics.threads import one_thread
 from pqmeter_analysis.summaries.contents import WHOLE, SegmentKey
 from pqmeter_analysis.summaries.counts import Counts
 from pqmeter_analysis.summaries.summaries import Summaries
+from pqmeter_analysis.wording.extra_chain import against_size
 from pqmeter_analysis.wording.findings import finding
 from pqmeter_analysis.wording.opening import opening
 
@@ -52,6 +54,7 @@ def build_report(
         *(worst_first(parts) if len(parts) > _IN_ORDER_OF_VALUE else parts),
     ]
     findings = tuple(dict.fromkeys(map(finding, cautions(summaries, method, segments))))
+    sizes = extra_chain(summaries, segments[0])
     return Report(
         experiment=contents.experiment,
         metric=options.metric,
@@ -60,11 +63,12 @@ def build_report(
         confidence=CONFIDENCE,
         seed=options.seed,
         simulated="simulated" in contents.origins,
-        answer=opening(summaries, method, segments),
+        answer=(*opening(summaries, method, segments), *([against_size(sizes)] if sizes else [])),
         warnings=tuple(each.text for each in findings),
         findings=findings,
         method=method,
         segments=tuple(segments),
+        extra_chain=sizes,
     )
 
 

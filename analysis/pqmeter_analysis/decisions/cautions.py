@@ -8,6 +8,7 @@ from pqmeter_analysis.model.report import Comparison, Method, Segment
 from pqmeter_analysis.model.terms import ROUND_TRIP
 from pqmeter_analysis.planning.baseline import choose_baseline
 from pqmeter_analysis.statistics.bootstrap import unseen_share
+from pqmeter_analysis.summaries.chains import Growth
 from pqmeter_analysis.summaries.contents import WHOLE
 from pqmeter_analysis.summaries.counts import Counts
 from pqmeter_analysis.summaries.summaries import Summaries
@@ -119,11 +120,13 @@ def _compared(summaries: Summaries, comparison: Comparison) -> Iterator[Note]:
         yield from (note("confounded", **both, field=each) for each in own.imbalance.unadjusted)
         if "vantage" in own.design.treatment:
             yield note("one_arm_a_server", **both)
+    if (chain := Growth.of(summaries, comparison.arm).chain) and not plan.draws_chain_sizes:
+        yield note("chain_differs", **both, chain=chain[0], size=round(chain[1]))
     if ("quic" in arms[arm].transports) != ("quic" in arms[plan.baseline].transports):
         quic = comparison.arm if "quic" in arms[arm].transports else comparison.baseline
         if summaries.options.metric == "handshake":
             yield note("quic_includes_connecting", arm=quic)
     if comparison.verdict.decision == "within_budget" and comparison.search.thin_share > _THIN:
         yield note("thin_paths", **both, share=comparison.search.thin_share)
-    if (comparison.extra_round_trips or 0) >= EXTRA_ROUND_TRIP:
+    if (comparison.extra_round_trips or 0) >= EXTRA_ROUND_TRIP and not plan.draws_chain_sizes:
         yield note("extra_round_trip", **both, trips=comparison.extra_round_trips)

@@ -56,5 +56,5 @@ def _size_or_algorithm(summaries: Summaries, whole: Segment, failing: Comparison
         elif high is not None and low is not None and high < low:
             yield note("algorithm_is_the_cause", arm=failing.arm, control=control.arm)
         return
-    if size > (smaller := _bytes(summaries, failing.baseline)) > 0:
+    if (1 - _SAME_SIZE) * size > (smaller := _bytes(summaries, failing.baseline)) > 0:
         yield note("size_or_algorithm", arm=failing.arm, pad=round(size - smaller))

@@ -226,6 +226,37 @@ class Segment(SegmentHeading):
     comparisons: tuple[Comparison, ...]
 
 
+class ChainSize(Frozen):
+    arm: str
+    extra_bytes: int = Field(description="How much larger its chain is than the baseline's.")
+    added: Difference = Field(description="At the percentile that is nearest to the median.")
+    extra_round_trips: float | None
+    failure_difference: Estimate
+
+
+class SizeRange(Frozen):
+    """From one size that was tried to the next, in bytes beyond the baseline's chain."""
+
+    above_bytes: int
+    up_to_bytes: int
+
+
+class ChainMark(Frozen):
+    """What a leaf and one intermediate with this signature add, against ECDSA P-256."""
+
+    signature: str
+    extra_bytes: int
+
+
+class ExtraChain(Frozen):
+    """Cost and failures against size, from `pqmeter-server --extra-chain`."""
+
+    sizes: tuple[ChainSize, ...]
+    step: SizeRange | None = Field(description="Where handshakes first take another round trip.")
+    failures_rise: SizeRange | None = Field(description="Where they first fail more often.")
+    marks: tuple[ChainMark, ...]
+
+
 class Exclusions(Frozen):
     local: int = Field(0, description="Faults of the probe itself.")
     missing_metric: int = Field(0, description="Successes that lack the metric.")
@@ -305,6 +336,7 @@ class Heading(Frozen):
 
 class Report(Heading):
     segments: tuple[Segment, ...]
+    extra_chain: ExtraChain | None = None
 
     @property
     def within_budget(self) -> bool:

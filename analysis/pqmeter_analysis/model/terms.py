@@ -22,6 +22,7 @@ MESSAGES = (
     "server_hello",
     "certificate",
     "certificate_verify",
+    "client_certificate",
     "handshake_sent",
     "handshake_received",
 )

@@ -19,7 +19,7 @@ Ending = Literal["as_offered", "classical", "post_quantum", "other"]
 """The group that a connection ended on, beside the one that it offered first."""
 
 FLAGS = ("other_group", "hello_retry", "resumed", "lossy")
-FIRST_HELLO = "first_client_hello"
+FIRST_HELLO, SERVER_CHAIN, CLIENT_CHAIN = "first_client_hello", "server_chain", "client_chain"
 
 
 def implied_group(arm: str) -> str | None:
@@ -69,7 +69,8 @@ class Counts:
     """The `rows` and the `weight` of each kind of connection.
 
     For each of MESSAGES, `bytes` sums its sizes in full, successful handshakes, and `sized`
-    counts those that have one. FIRST_HELLO is the ClientHello of any connection without a retry.
+    counts those that have one. FIRST_HELLO is the ClientHello of any connection without a retry,
+    and SERVER_CHAIN and CLIENT_CHAIN are the chains of any that is not resumed.
     """
 
     rows: Counter[Kind] = field(default_factory=Counter)
@@ -88,6 +89,8 @@ class Counts:
             names = {name: name for name in MESSAGES if is_full}
             if not kind.hello_retry:
                 names[FIRST_HELLO] = "client_hello"
+            if not kind.resumed:
+                names |= {SERVER_CHAIN: "certificate", CLIENT_CHAIN: "client_certificate"}
             for name, message in names.items():
                 counts.bytes[name] += sums.get(f"{message}_sum", 0)
                 counts.sized[name] += sums.get(f"{message}_rows", 0)

@@ -193,6 +193,11 @@ class Plan:
     def find(self, segment: SegmentKey, arm: int) -> ComparisonPlan | None:
         return self._by_place.get((segment, arm))
 
+    @property
+    def draws_chain_sizes(self) -> bool:
+        """`pqmeter-server --extra-chain` marks its records with the label `assigned=server`."""
+        return "assigned" in self.factors and self.factors["assigned"].keys[0] == "server"
+
     @cached_property
     def _by_place(self) -> dict[tuple[SegmentKey, int], ComparisonPlan]:
         return {(each.segment, each.arm): each for each in self.comparisons}

@@ -50,6 +50,10 @@ def rounded(value: float, *, apart_from: float | None = None) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def kilobytes(size: float) -> str:
+    return f"{rounded(size / 1000)} kB"
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -61,6 +61,8 @@ FINDINGS = {
     "the comparison is confounded. To compare like with like, leave out --match{field:by}.",
     "one_arm_a_server": "Each server ran only {arm} or only {baseline}, so the result includes "
     "whatever else differs between those servers.",
+    "chain_differs": "The {chain} of {arm} is {size:,} bytes larger than that of {baseline}, so "
+    "the figures include what the chain costs.",
     "quic_includes_connecting": "The time of {arm} is over QUIC, and includes connecting. The "
     "time over TCP begins once connected, and so leaves out a round trip.",
     "thin_paths": "{share:percent} of the connections of {arm} and {baseline} are on paths with "
@@ -69,7 +71,7 @@ FINDINGS = {
     "is a HelloRetryRequest or a flight beyond the congestion window; a slow link or slow "
     "computing can do it too.",
     "hello_fits_one_packet": "The ClientHello of {arm} fits in one packet, and a browser's does "
-    "not. To find what breaks on two packets, add pad=400 to every arm.",
+    "not. To find what breaks on two packets, leave out hello=bare.",
     "size_is_the_cause": f"{_PADDED} and fails too: the cause is the size, not the algorithm.",
     "algorithm_is_the_cause": f"{_PADDED} and fails less: the cause is the algorithm, not the "
     "size.",

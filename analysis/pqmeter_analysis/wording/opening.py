@@ -8,6 +8,7 @@ from pqmeter_analysis.decisions.ranking import harm
 from pqmeter_analysis.decisions.verdict import NEARLY_EVERYONE
 from pqmeter_analysis.model.report import Arm, Comparison, Method, Segment
 from pqmeter_analysis.model.terms import UNKNOWN_ARM
+from pqmeter_analysis.summaries.chains import Growth
 from pqmeter_analysis.summaries.contents import WHOLE, Cause
 from pqmeter_analysis.summaries.summaries import Summaries
 from pqmeter_analysis.wording.failures import commonest_cause, nothing_succeeded
@@ -75,6 +76,7 @@ def _paragraphs(summaries: Summaries, scope: str, segments: Sequence[Segment]) -
             is_sampled=bool(summaries.sample),
             scope=scope,
             causes=causes(each.arm),
+            growth=Growth.of(summaries, each.arm),
             labels=plan.design.labels if plan and plan.design else (),
             segments_over=[segment_name(s) for s, v in parts if v.decision == "over_budget"],
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pqmeter_analysis.model.options import Metric
 from pqmeter_analysis.model.report import Arm, Comparison
+from pqmeter_analysis.summaries.chains import Growth
 from pqmeter_analysis.summaries.contents import Cause
 from pqmeter_analysis.wording.names import joined
 
@@ -38,6 +39,7 @@ class Subject:
     is_sampled: bool
     scope: str
     causes: Counter[Cause]
+    growth: Growth
     labels: Sequence[str]
     segments_over: Sequence[str]
 

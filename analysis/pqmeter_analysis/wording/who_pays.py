@@ -101,7 +101,5 @@ def _hotspots(subject: Subject, others: Sequence[Check]) -> Sentences:
 
 
 def _cause(subject: Subject, check: Check, least: float | None) -> Sentences:
-    own, arms = subject.comparison, subject.arms
-    why = likely_cause(check, own, arms, least_added=least, in_lab=subject.in_lab)
-    if why and check.decision == "over_budget":
-        yield Aside(3, why)
+    if check.decision == "over_budget" and (why := likely_cause(subject, check, least_added=least)):
+        yield Aside(0 if subject.growth.chain else 3, why)

@@ -13,7 +13,8 @@ from pqmeter_api.problems import documented
 from pqmeter_api.reporting import CurrentReporter
 from pqmeter_api.routes import pages
 from pqmeter_api.settings import CurrentStore
-from pqmeter_reports.render import MEDIA_TYPES, Format, render
+from pqmeter_reports.gate import Gate, lets_through
+from pqmeter_reports.render import MEDIA_TYPES, ReportFormat, render
 from pqmeter_store.experiments import list_experiments
 
 router = APIRouter(tags=["reports"])
@@ -24,8 +25,14 @@ _PROBLEMS = documented(404, 422)
 
 
 class ReportRequest(ReportOptions):
-    format: Format = Field("json", description="How to render the report.")
+    format: ReportFormat = Field("json", description="How to render the report.")
+    allow_undecided: bool = Field(False, description="With `format=junit`: skip undecided tests.")
     detail: bool = Field(False, description="With `format=text`: show every table.")
+
+
+class VerdictRequest(ReportOptions):
+    check: bool = Field(False, description="Answer 412 unless every verdict is within budget.")
+    allow_undecided: bool = Field(False, description="With `check`: 412 only if over budget.")
 
 
 Name = Annotated[str, Path(description="The experiment's name.", examples=["demo"])]
@@ -55,8 +62,27 @@ def report(
     make: CurrentReporter,
 ) -> Response:
     """What each arm costs against the baseline, and whether that is within the budget."""
-    body = render(make(name, options), options.format, detail=options.detail)
+    body = render(
+        make(name, options),
+        options.format,
+        detail=options.detail,
+        allow_undecided=options.allow_undecided,
+    )
     return Response(body, media_type=MEDIA_TYPES[options.format])
+
+
+@router.get(
+    f"{_EXPERIMENT}/verdict",
+    responses={412: {"model": Gate, "description": "With `check`: it does not pass."}, **_PROBLEMS},
+)
+def verdict(
+    name: Name, options: Annotated[VerdictRequest, Query()], make: CurrentReporter, reply: Response
+) -> Gate:
+    """Whether it can ship: the worst decision, the answer in words, and each verdict."""
+    gate = Gate.of(make(name, options))
+    if options.check and not lets_through(gate.decision, allow_undecided=options.allow_undecided):
+        reply.status_code = 412
+    return gate
 
 
 @router.get(f"{_EXPERIMENT}/percentiles", responses=_PROBLEMS)

@@ -6,7 +6,7 @@ import click
 
 from pqmeter.backend import backend_options, connect
 from pqmeter.lab_terminal import Terminal, keeping_in
-from pqmeter.reporting import NOT_WITHIN_BUDGET, passes, report_options
+from pqmeter.reporting import NOT_WITHIN_BUDGET, report_options
 from pqmeter.status_line import status_line
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
@@ -18,7 +18,9 @@ from pqmeter_lab.scenario import Part, load_scenario
 from pqmeter_lab.scenario_file import read_flags, scenario_text
 from pqmeter_lab.scenario_run import Manner, estimate_scenario, run_scenario
 from pqmeter_lab.summary import summarise
-from pqmeter_reports.render import Format, render
+from pqmeter_reports.gate import passes
+from pqmeter_reports.render import ReportFormat, render
+from pqmeter_reports.render.junit import render_junit
 from pqmeter_reports.render.text import wrapped
 from pqmeter_store.record import FIELD_BY_NAME, MAX_LABEL_NAME_BYTES, MAX_TEXT_BYTES
 
@@ -86,7 +88,7 @@ def command(
     check: bool,
     allow_undecided: bool,
     detail: bool,
-    form: Format,
+    form: ReportFormat,
     store: str,
     server: str | None,
     **given: Any,
@@ -147,6 +149,8 @@ def command(
             outputs.append(summarise(part, report, finished.throughputs))
         if form != "text" or full or (is_alone and not is_load):
             outputs.append(render(report, form, detail=full))
+    if form == "junit":
+        outputs = [render_junit(reports, allow_undecided=allow_undecided)]
     is_list = form == "json" and len(outputs) > 1
     click.echo(f"[{','.join(outputs)}]\n" if is_list else "\n".join(outputs), nl=False)
     click.echo(f"\nStored as experiment {scenario.experiment}, run {finished.run}.", err=True)

@@ -5,7 +5,7 @@ import click
 from pqmeter.backend import backend_options, connect
 from pqmeter.reporting import print_report, report_options
 from pqmeter_analysis.model.options import ReportOptions, Side
-from pqmeter_reports.render import Format
+from pqmeter_reports.render import ReportFormat
 
 
 @click.command("report")
@@ -30,7 +30,7 @@ def command(
     check: bool,
     allow_undecided: bool,
     detail: bool,
-    form: Format,
+    form: ReportFormat,
     store: str,
     server: str | None,
     **given: Any,

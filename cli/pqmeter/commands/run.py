@@ -11,7 +11,7 @@ from pqmeter_analysis.decisions.checks import connections_needed
 from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_probes.probe import DEFAULT_ARMS, DEFAULT_COUNT, probe_flags, probe_records
 from pqmeter_probes.targets import read_targets
-from pqmeter_reports.render import Format
+from pqmeter_reports.render import ReportFormat
 from pqmeter_reports.render.text import wrapped
 from pqmeter_scan.diagnosis import GIVE_UP_ROUNDS, Sieve, diagnose, moved_to
 
@@ -61,7 +61,7 @@ def command(
     check: bool,
     allow_undecided: bool,
     detail: bool,
-    form: Format,
+    form: ReportFormat,
     store: str,
     server: str | None,
     **given: Any,
@@ -97,9 +97,9 @@ def command(
     with connect(store, server) as backend:
         failed = _measure(backend, targets, flags, total=count * len(arms) * len(targets))
         nothing_worked = len(failed) == len(targets)
-        for target, lines in failed.items():
-            diagnosis = wrapped(diagnose(target, lines, flags))
-            click.echo(diagnosis, err=not nothing_worked or form != "text")
+        diagnoses = {target: diagnose(target, lines, flags) for target, lines in failed.items()}
+        for diagnosis in diagnoses.values():
+            click.echo(wrapped(diagnosis), err=not nothing_worked or form != "text")
         kept_in = _store_failures(backend, failed, experiment) if failed else experiment
         if not nothing_worked or form != "text":
             reported = kept_in if nothing_worked else experiment
@@ -111,6 +111,7 @@ def command(
                 check=check,
                 allow_undecided=allow_undecided,
                 detail=detail,
+                unmeasured=diagnoses,
             )
     if check and failed:
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from pqmeter_analysis.model.report import Comparison, Point, Segment
+from pqmeter_analysis.model.report import Comparison, ExtraChain, Point, Segment
 from pqmeter_analysis.wording.names import short_path_names
 from pqmeter_reports.render.colours import PALETTE, Colours
 
@@ -67,6 +67,37 @@ def path_charts(comparison: Comparison) -> Iterator[Chart]:
         axes.set(ylabel="difference, ms", xlim=(-0.5, max(len(shown), 1) - 0.5))
         caption = f"{comparison.arm} minus {comparison.baseline}. Hollow: too few for an interval."
         yield Chart(f"On {name}", caption, _svg(axes))
+
+
+def size_charts(found: ExtraChain) -> Iterator[Chart]:
+    """Cost and failures against the size of the chain."""
+    marks = "The dashed lines mark a leaf and an intermediate in ML-DSA, in place of ECDSA P-256."
+    added = [each.added for each in found.sizes]
+    failures = [each.failure_difference for each in found.sizes]
+    for title, unit, scale, figures, shaded in (
+        (f"Time added at p{added[0].p:g}", "ms", 1, added, found.step),
+        ("Failures added", "percentage points", 100, failures, found.failures_rise),
+    ):
+        axes = _blank()
+        rows = [
+            (s.extra_bytes, e.value, e.low, e.high)
+            for s, e in zip(found.sizes, figures, strict=True)
+        ]
+        sizes, values, lows, highs = np.array([(0, 0, 0, 0), *rows], dtype=float).T
+        axes.plot(sizes / 1000, scale * values, "o:", color=PALETTE[0], markersize=5)
+        axes.vlines(sizes / 1000, scale * lows, scale * highs, PALETTE[0])
+        if shaded:
+            ends = shaded.above_bytes / 1000, shaded.up_to_bytes / 1000
+            axes.axvspan(*ends, color=PALETTE[1], alpha=0.12, linewidth=0)
+        for mark in found.marks:
+            axes.axvline(mark.extra_bytes / 1000, color=_GUIDE, linestyle="--", linewidth=1)
+            top = axes.get_xaxis_transform()
+            axes.text(
+                mark.extra_bytes / 1000, 1.02, mark.signature, transform=top, ha="center", size=8
+            )
+        axes.set(xlabel="extra certificate data, kB", ylabel=unit)
+        step = " The step lies in the shaded range." * bool(shaded)
+        yield Chart(f"{title}, against size", f"With 95% intervals.{step} {marks}", _svg(axes))
 
 
 def _blank(height: float = 3.2) -> Axes:

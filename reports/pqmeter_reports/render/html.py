@@ -7,11 +7,20 @@ from itertools import zip_longest
 from pqmeter_analysis.decisions.ranking import worst_first
 from pqmeter_analysis.model.report import Report, Segment
 from pqmeter_analysis.wording.figures import percent
-from pqmeter_analysis.wording.names import segment_name
+from pqmeter_analysis.wording.names import filter_words, segment_name, span_words
 from pqmeter_analysis.wording.opening import worst_arm_first
-from pqmeter_reports.render.charts import Chart, charts, path_charts
+from pqmeter_reports.gate import Gate
+from pqmeter_reports.render.charts import Chart, charts, path_charts, size_charts
 from pqmeter_reports.render.colours import Colours, arm_colours
-from pqmeter_reports.render.layout import Table, filled, findings, resampled, signed, tables
+from pqmeter_reports.render.layout import (
+    Table,
+    by_segment,
+    filled,
+    findings,
+    resampled,
+    signed,
+    tables,
+)
 from pqmeter_reports.render.overview import in_words, overview
 from pqmeter_reports.render.setting import measured
 from pqmeter_reports.render.site import Site
@@ -29,23 +38,29 @@ def render_html(report: Report, site: Site | None = None) -> str:
     sections = sections[: _MOST_SECTIONS + 1]
     colours = arm_colours([arm.arm for arm in whole.arms], report.baseline)
     decisions = [each.verdict.decision for each in worst_arm_first(whole)]
+    alone = [by_segment(report)] if parts and not whole.comparisons else []
     with _MATPLOTLIB:
         drawn = [list(_charts(each, colours, is_whole=each is whole)) for each in sections]
+        by_size = list(size_charts(report.extra_chain)) if report.extra_chain else []
     return TEMPLATES.get_template("report.html").render(
         report=report,
         site=site,
         paragraphs=list(zip_longest(report.answer, decisions[: len(report.answer)], fillvalue="")),
         overviews=list(overview(report)),
-        costs=list(filled([_other_costs(whole, report.baseline)])),
+        costs=list(filled([*alone, _other_costs(whole, report.baseline)])),
         measured=list(measured(report)),
         sections=sections,
         colours=colours,
         charts=drawn,
+        by_size=by_size,
         tables=tables,
         findings=findings,
         resampled=resampled,
         segment_name=segment_name,
         in_words=in_words,
+        filters=filter_words(report.method.filters),
+        window=span_words(report.method.since, report.method.until),
+        decision=Gate.of(report).decision if decisions else "",
     )
 
 

@@ -15,7 +15,7 @@ from pqmeter_analysis.model.report import (
 )
 from pqmeter_analysis.model.terms import KEM_OPERATIONS
 from pqmeter_analysis.wording.figures import counted, decimals_for, number, percent
-from pqmeter_analysis.wording.names import full_path_name, hotspot_name
+from pqmeter_analysis.wording.names import full_path_name, hotspot_name, segment_name
 
 METRICS = {
     "handshake": "Handshake time",
@@ -32,6 +32,7 @@ _MESSAGES = {
     "server_hello": "ServerHello",
     "certificate": "Certificate",
     "certificate_verify": "CertificateVerify",
+    "client_certificate": "client's Certificate",
     "handshake_sent": "all sent",
     "handshake_received": "all received",
 }
@@ -69,6 +70,23 @@ def brief_tables(report: Report, segment: Segment) -> Iterator[Table]:
     return filled([percentiles, _connections(segment)])
 
 
+def by_segment(report: Report) -> Table:
+    """For an arm that has nothing to be compared with."""
+    whole, *parts = report.segments
+    parts.sort(key=lambda each: -sum(arm.connections for arm in each.arms))
+    more = len(parts) - MOST_ROWS
+    return Table(
+        f"{METRICS[report.metric]} in each segment, ms",
+        ["segment", "arm", "connections", *(f"p{e.p:g}" for e in whole.arms[0].percentiles)],
+        [
+            [segment_name(part), arm.arm, f"{arm.connections:,}", *map(_value, arm.percentiles)]
+            for part in parts[:MOST_ROWS]
+            for arm in part.arms
+        ],
+        f"{more:,} smaller ones are in --format csv or json." if more > 0 else "",
+    )
+
+
 def _value(each: Percentile) -> str:
     if each.value is None:
         return _STATUSES[each.status]
@@ -91,6 +109,10 @@ def findings(comparison: Comparison) -> Iterator[tuple[str, str]]:
     for hotspot in comparison.hotspots[:MOST_ROWS]:
         share = percent(hotspot.share, 2)
         yield "Hotspot", f"{hotspot_name(hotspot)} ({share} of connections): {hotspot.reason}."
+    if rest := comparison.everyone_else:
+        decision = rest.verdict.decision.replace("_", " ")
+        share = f"{percent(rest.share, 2)} of connections"
+        yield "The rest", f"everyone else ({share}) is {decision}: {rest.verdict.reason}."
     if failures.value is None:
         return
     points = [None if x is None else 100 * x for x in (failures.value, failures.low, failures.high)]

@@ -7,8 +7,17 @@ from pqmeter_analysis.decisions.ranking import severity
 from pqmeter_analysis.model.report import Check, Comparison, Decision, Hotspot, Report, Segment
 from pqmeter_analysis.wording.costs import deciding
 from pqmeter_analysis.wording.figures import decimals_for, percent, rounded
-from pqmeter_analysis.wording.names import hotspot_name, segment_name, short_path_names
-from pqmeter_reports.render.layout import MOST_ROWS, Table, interval_words, signed
+from pqmeter_analysis.wording.names import hotspot_name, segment_name, short_path_names, spelled
+from pqmeter_analysis.wording.opening import scope_of
+from pqmeter_reports.render.layout import (
+    MOST_ROWS,
+    Table,
+    brief_tables,
+    by_segment,
+    filled,
+    interval_words,
+    signed,
+)
 
 _IN_ORDER_OF_VALUE = 12
 _MOST_BUDGETS = 4  # The scale ends here, so that a line ten times over does not squash the rest.
@@ -29,6 +38,10 @@ class Line:
         """The one term to draw: that which decided, or else the first."""
         sized = [each for each in self.checks if each.value is not None and each.allowed]
         times = [each for each in sized if each.p or each.decision == "over_budget"]
+        if self.decision == "undecided" and (
+            doubts := [c for c in sized if c.decision == "undecided"]
+        ):
+            return deciding(doubts)
         return deciding(times) if times else None
 
 
@@ -61,10 +74,13 @@ def overview(report: Report) -> Iterator[Overview]:
     for comparison in report.segments[0].comparisons:
         verdict = comparison.verdict
         is_of_a_part = verdict.code in ("hotspots", "path_over_budget", "path_undecided")
-        whole = Line("all connections", None if is_of_a_part else verdict.decision, verdict.checks)
-        groups = [_paths(comparison), _hotspots(comparison), _segments(report, comparison.arm)]
+        name = "all of these connections" if scope_of(report.method) else "all connections"
+        whole = Line(name, None if is_of_a_part else verdict.decision, verdict.checks)
+        segments = _segments(report, comparison.arm)
+        groups = [_paths(comparison), _hotspots(comparison, segments), segments]
         # A pooled figure of a few paths belongs to just one of them.
         lines = [] if 1 < len(groups[0]) <= _IN_ORDER_OF_VALUE else [whole]
+        groups[2:2] = [_everyone_else(comparison)] * (not groups[0] or bool(groups[1]))
         lines += [line for each in groups for line in each[:MOST_ROWS]]
         if any(line.checks for line in lines):
             yield Overview(comparison, lines, sum(len(each[MOST_ROWS:]) for each in groups))
@@ -78,17 +94,30 @@ def _paths(comparison: Comparison) -> list[Line]:
     return [Line(name, path.verdict.decision, path.verdict.checks) for name, path in ordered]
 
 
-def _hotspots(comparison: Comparison) -> list[Line]:
-    listed = {check for path in comparison.paths for check in _figures(path.verdict.checks)}
+def _hotspots(comparison: Comparison, segments: Sequence[Line]) -> list[Line]:
+    """Without those that have a line already, as a path or as a segment."""
+    paths = [
+        {f"{name}={spelled(getattr(path, name))}" for name in ("client", "target", "ip_version")}
+        for path in comparison.paths
+    ]
+    over = {line.name for line in segments if line.decision == "over_budget"}
+
+    def is_listed(own: Hotspot) -> bool:
+        on_paths = sum(set(own.where) <= path for path in paths)
+        return bool(own.where) and (on_paths == 1 or ", ".join(own.where) in over)
+
     return [
         Line(f"{hotspot_name(each)} ({percent(each.share, 2)})", "over_budget", each.checks, each)
         for each in comparison.hotspots
-        if not listed >= set(_figures(each.checks))
+        if not is_listed(each)
     ]
 
 
-def _figures(checks: Sequence[Check]) -> list[tuple[float | None, ...]]:
-    return [(each.p, each.value, each.baseline) for each in checks]
+def _everyone_else(comparison: Comparison) -> list[Line]:
+    if not (rest := comparison.everyone_else):
+        return []
+    name = f"everyone else ({percent(rest.share, 2)})"
+    return [Line(name, rest.verdict.decision, rest.verdict.checks)]
 
 
 def _segments(report: Report, arm: str) -> list[Line]:
@@ -98,7 +127,15 @@ def _segments(report: Report, arm: str) -> list[Line]:
     return [Line(segment_name(s), v.decision, v.checks, segment=s) for s, v in own]
 
 
-def as_table(found: Overview) -> Table:
+def summary_tables(report: Report) -> Iterator[Table]:
+    """Who pays, and then the arms as they were measured."""
+    yield from filled([_as_table(each) for each in overview(report)])
+    yield from brief_tables(report, report.segments[0])
+    if report.segments[1:] and not report.segments[0].comparisons:
+        yield from filled([by_segment(report)])
+
+
+def _as_table(found: Overview) -> Table:
     ps = list(dict.fromkeys(check.p for line in found.lines for check in line.checks if check.p))
     met_failures = any(
         check.p is None and (check.value or check.baseline)
@@ -141,6 +178,8 @@ def _with_interval(check: Check, scale: float) -> str:
 
 def in_words(check: Check) -> str:
     """For beside a line's mark."""
+    if check.p is None and check.decision == "undecided":
+        return f"may fail up to {rounded(1000 * (check.high or 1))} more in 1,000"
     if check.p is None:
         return f"fails {percent(max((check.baseline or 0) + (check.value or 0), 0), 2)} of the time"
     whose = "typically" if check.p == 50 else f"for the slowest {100 - check.p:g}%"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pqmeter_analysis.model.budget import Budget
 from pqmeter_analysis.model.report import Report, Values
 from pqmeter_analysis.wording.figures import counted
-from pqmeter_analysis.wording.names import joined
+from pqmeter_analysis.wording.names import filter_words, joined
 from pqmeter_reports.render.layout import METRICS
 
 _ORIGINS = {
@@ -26,7 +26,7 @@ def measured_in_brief(report: Report) -> str:
 def measured(report: Report) -> Iterator[tuple[str, str]]:
     method, whole = report.method, report.segments[0]
     connections = counted(sum(arm.connections for arm in whole.arms), "connection")
-    where = f", where {joined(method.filters)}" if method.filters else ""
+    where = f", where {filter_words(method.filters)}" if method.filters else ""
     yield "What", f"{METRICS[report.metric]} of {connections}, timed by the {report.side}{where}"
     if method.first and method.last:
         end = "%H:%M" if method.first.date() == method.last.date() else "%Y-%m-%d %H:%M"

@@ -2,8 +2,8 @@
 
 import re
 
-# Control characters, and those that reverse the direction of what follows.
-_STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control characters, those that reverse the direction of what follows, and two that XML forbids.
+_STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def printable(text: str) -> str:

@@ -11,13 +11,11 @@ from pqmeter_analysis.wording.names import segment_name
 from pqmeter_reports.render.layout import (
     MOST_ROWS,
     Table,
-    brief_tables,
-    filled,
     findings,
     resampled,
     tables,
 )
-from pqmeter_reports.render.overview import as_table, overview
+from pqmeter_reports.render.overview import summary_tables
 from pqmeter_reports.render.setting import measured_in_brief
 from pqmeter_reports.render.terminal import printable
 
@@ -31,8 +29,7 @@ def render_text(report: Report, *, detail: bool = False) -> str:
         for segment in (whole, *(worst_first(parts) if len(parts) > MOST_ROWS else parts)):
             blocks += _segment(report, segment)
     else:
-        overviews = [as_table(each) for each in overview(report)]
-        blocks += map(_table, [*filled(overviews), *brief_tables(report, whole)])
+        blocks += map(_table, summary_tables(report))
     if report.warnings:
         warnings = (wrapped(warning, "  - ") for warning in report.warnings)
         blocks.append("\n".join(["Warnings", *warnings]))
