@@ -238,7 +238,7 @@ static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BY
                              "transport=quic", problem);
     if (arm->most_version < TLS1_3_VERSION && (any_kem || arm->share_count > 1))
         return accept_unless("has neither post-quantum groups nor key shares", "tls=1.2", problem);
-    if (!arm->cert[0] != !arm->key[0])
+    if ((arm->cert[0] && strcmp(arm->cert, "none") != 0) != (arm->key[0] != 0))
         return accept_unless("and key= go together", "cert=", problem);
     if (arm->portable && !any_kem)
         return accept_unless("needs a post-quantum group", "kem=portable", problem);

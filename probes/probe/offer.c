@@ -78,9 +78,9 @@ static void limit_to_tls12(SSL_CTX *context, const struct arm *arm)
     }
     set_groups(context, arm, list, count);
     /* The versions before 1.2 have only ciphers and signatures that OpenSSL otherwise refuses. */
-    SSL_CTX_set_cipher_list(context, arm->most_version == TLS1_2_VERSION
-                                         ? "ECDHE+AESGCM:ECDHE+CHACHA20"
-                                         : "DEFAULT:@SECLEVEL=0");
+    bool is_control = arm->most_version == TLS1_2_VERSION && !arm->other_classical;
+    SSL_CTX_set_cipher_list(context,
+                            is_control ? "ECDHE+AESGCM:ECDHE+CHACHA20" : "DEFAULT:@SECLEVEL=0");
 }
 
 /* OpenSSL keeps TLS 1.3's ciphers apart from the others, and has its own names for those. */
@@ -106,9 +106,9 @@ static void set_ciphers(SSL_CTX *context, const struct arm *arm)
 static void set_client_chain(SSL_CTX *context, const struct arm *arm,
                              const struct probe_settings *settings)
 {
-    if (arm->cert[0])
+    if (arm->key[0])
         tls_use_chain(context, arm->cert, arm->key);
-    else if (settings->cert)
+    else if (settings->cert && strcmp(arm->cert, "none") != 0)
         tls_use_chain(context, settings->cert, settings->key);
     if (!arm->extra_chain_bytes)
         return;

@@ -60,6 +60,8 @@ static void write_answer(struct desk *desk, int64_t number, const struct connect
     json_text(json_raw(&json, ",\"distrust\":"), connection->distrust);
     json_flag(json_raw(&json, ",\"name_matches\":"), connection->name_matches);
     json_flag(json_raw(&json, ",\"certificate_requested\":"), trace->certificate_requested);
+    json_flag(json_raw(&json, ",\"finished\":"), trace->finished_sent);
+    json_count(json_raw(&json, ",\"first_hello_bytes\":"), trace->first_hello_bytes);
     json_raw(&json, ",\"chain\":\"");
     json.at += EVP_EncodeBlock((unsigned char *)json.at, trace->chain, (int)trace->chain_bytes);
     json_raw(&json, "\",\"record\":");

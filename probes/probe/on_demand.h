@@ -2,8 +2,8 @@
  *
  * A line of standard input is NUMBER, TARGET, ADDRESS:PORT, TIMEOUT and ARM, joined by tabs. Its
  * answer is a line of JSON with `number`, `distrust`, `name_matches`, `certificate_requested`,
- * `chain` (the server's Certificate message, in base64) and `record`. Answers come as the
- * handshakes end, and so in any order. */
+ * `finished` (the probe sent its Finished), `first_hello_bytes`, `chain` (the server's Certificate
+ * message, in base64) and `record`. Answers come as the handshakes end, and so in any order. */
 #pragma once
 
 #include "probe/settings.h"

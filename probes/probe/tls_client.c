@@ -47,12 +47,15 @@ bool tls_client_open(struct connection *connection, bool resume)
     return true;
 }
 
-static void judge_certificate(struct connection *connection)
+static void describe_peer(struct connection *connection)
 {
     const struct route *route = connection->route;
     X509 *leaf = SSL_get0_peer_certificate(connection->ssl);
     if (!leaf)
         return;
+    /* Also where the server went on to refuse the client. */
+    const SSL_CIPHER *cipher = SSL_get_current_cipher(connection->ssl);
+    connection->record.cipher = cipher ? SSL_CIPHER_standard_name(cipher) : NULL;
     long result = SSL_get_verify_result(connection->ssl);
     connection->distrust = result == X509_V_OK ? NULL : X509_verify_cert_error_string(result);
     connection->name_matches =
@@ -63,7 +66,7 @@ static void judge_certificate(struct connection *connection)
 void tls_client_close(struct connection *connection)
 {
     if (connection->ssl && connection->settings->on_demand)
-        judge_certificate(connection);
+        describe_peer(connection);
     if (connection->record.outcome == OUTCOME_OK && connection->settings->resume_share > 0)
         keep_session(connection->route, connection->ssl);
     if (connection->socket >= 0)

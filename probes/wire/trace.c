@@ -76,6 +76,7 @@ static void on_client_hello(struct trace *trace, bool sent, const uint8_t *messa
     add(&record->client_hello_bytes, bytes);
     if (trace->has_hello)
         return;
+    trace->first_hello_bytes = (int64_t)bytes;
     trace->has_hello = parse_client_hello(message, bytes, &trace->hello);
     if (!trace->has_hello)
         return;

@@ -25,6 +25,7 @@ struct trace {
     bool is_server; /* known from the first message on */
     bool has_hello; /* the first ClientHello */
     struct client_hello hello;
+    int64_t first_hello_bytes;
     bool tls13;
     bool certificate_requested, ticket_received;
     int64_t accepted_ns; /* of the server's first sign that it took the client's flight, or 0 */

@@ -1,1 +1,1 @@
-"""`pqmeter scan`: which endpoints are ready for a post-quantum key exchange."""
+"""`pqmeter scan`: which endpoints are ready for post-quantum key exchange and certificates."""

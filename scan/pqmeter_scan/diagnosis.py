@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pqmeter_probes.probe import PROBE
 from pqmeter_probes.programs import run_program
 from pqmeter_scan.answers import Answer
-from pqmeter_scan.hellos import find_hellos
+from pqmeter_scan.hellos import Hello, find_hellos
 
 GIVE_UP_ROUNDS = 5
 
@@ -92,7 +92,7 @@ def _specific_advice(answer: Answer) -> str | None:
         )
     if answer.outcome == "certificate" and ("expired" in error or "not yet valid" in error):
         return "Renew it, or check this machine's clock. To measure anyway, add --insecure."
-    if answer.outcome == "alert" and answer.worked:
+    if answer.outcome == "alert" and answer.certificate_bytes:
         return "It wants a client certificate that it trusts; give one with --cert and --key."
     if answer.transport == "quic" and answer.outcome in ("refused", "timeout"):
         return "Check that it serves QUIC on this UDP port, or leave out transport=quic."
@@ -107,23 +107,27 @@ def _advice_from_trying(target: str, failure: Answer, flags: Sequence[str]) -> s
         return None
     hellos = find_hellos(quic=failure.transport == "quic")
     for hello in (hellos.small, hellos.wide):
-        if (answer := _shake_hands(target, hello, flags)).worked:
+        if _took_hello(answer := _shake_hands(target, hello, flags)):
             return _arms_to_try(answer, failure)
     if failure.is_old_tls:
         return "It has neither TLS 1.3 nor a TLS 1.2 that the probe accepts. Update the server."
     is_bare = "://" not in target and failure.transport == "tcp"
     if is_bare and not failure.alert:
         as_postgres = _shake_hands(f"postgres://{target}", hellos.small, flags)
-        if as_postgres.worked or "ssl = on" in (as_postgres.error or ""):
+        if _took_hello(as_postgres) or "ssl = on" in (as_postgres.error or ""):
             return f"It is a PostgreSQL server; write the target as postgres://{target}."
     return None
 
 
-def _shake_hands(target: str, hello: str, flags: Sequence[str]) -> Answer:
+def _shake_hands(target: str, hello: Hello, flags: Sequence[str]) -> Answer:
     kept = [flag for flag in flags if flag.partition("=")[0] in _OF_THE_PATH]
     own = [f"--target={target}", f"--arm={hello}", "--count=1", "--insecure"]
     answers = [Answer.of(json.loads(each)) for each in run_program(PROBE, own + kept).splitlines()]
-    return max(answers, key=lambda answer: answer.worked)
+    return max(answers, key=_took_hello)
+
+
+def _took_hello(answer: Answer) -> bool:
+    return answer.certificate_bytes is not None
 
 
 def _arms_to_try(answer: Answer, failure: Answer) -> str:

@@ -1,22 +1,18 @@
-"""Finds the status of one address, from as few handshakes as will settle it.
+"""Finds the key exchange of one address, from as few handshakes as will settle it.
 
-No single failure decides anything. A hello that fails is sent again, and it is blamed only if
-another hello works between its failures.
+A hello counts as broken only if it fails twice while a different one succeeds in between.
 """
 
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from pqmeter_scan.answers import Answer
+from pqmeter_scan.answers import TRIES, Answer, Ask, inquire, insist
 from pqmeter_scan.findings import Cause, Finding, Status
-from pqmeter_scan.hellos import BROWSER_GROUP, Hellos
-
-Ask = Callable[[str], Awaitable[Answer]]
+from pqmeter_scan.hellos import BROWSER_GROUP, BROWSER_SIGNATURES, Hello, Hellos
 
 # Browser-like hellos in a row. They meet every server behind a balancer that takes this many in
 # turn. Of two that it picks at random, they and the split hello miss one once in 64 scans.
-_SAMPLES = 6
-_TRIES = 2
+SAMPLES = 6
 # To tell a server that sometimes fails on large hellos from one that sometimes fails on any.
 _TRIAL_HELLOS = 15
 _TRIAL_FAILURES = 4
@@ -30,8 +26,18 @@ _BREAKS: dict[Cause, str] = {
 }
 
 
-async def examine(ask: Ask, hellos: Hellos) -> Finding:
-    return await _Examination(ask, hellos).run()
+@dataclass(frozen=True, kw_only=True)
+class Contact:
+    """A hello that works, and its answer. Further questions are variants of it."""
+
+    hello: Hello
+    answer: Answer
+    is_flaky: bool
+
+
+async def examine(ask: Ask, hellos: Hellos) -> tuple[Finding, Contact | None]:
+    examination = _Examination(ask, hellos)
+    return await examination.run(), examination.contact
 
 
 def _sentence(error: str | None) -> str:
@@ -51,37 +57,41 @@ def _without_handshake(answers: list[Answer]) -> Finding:
             "name, and list it by that name and not by its address."
         )
         return Finding(status="not_tls", reason=reason)
-    return Finding(status="unreachable", reason=_sentence(answers[-1].error))
+    return Finding(status="unreachable", reason=_sentence(answers[-1].failure))
 
 
 class _Examination:
     def __init__(self, ask: Ask, hellos: Hellos) -> None:
         self._ask, self._hellos = ask, hellos
-        self._usual = hellos.browser  # or, where that finds no group in common, the wide one
+        # No ML-DSA, which some servers break on. Where this finds nothing in common, it widens.
+        self._usual = hellos.browser.signed(BROWSER_SIGNATURES)
         self._samples: list[Answer] = []  # of the usual hello, those that worked
         self._failures: list[Answer] = []  # and those that did not
         self._gaps = 0  # times that it failed again and again
         self._notes: list[str] = []
+        self.contact: Contact | None = None
 
     async def run(self) -> Finding:
         if early := await self._make_contact():
             return early
-        for _ in range(_SAMPLES - 1):
+        for _ in range(SAMPLES - 1):
             if not await self._sample():
                 break
         breakage = await self._try_shapes()
         groups = await self._accepted_groups()
         status, reason = await self._judge(groups)
         finding = self._described(status, reason, self._worst_sample(), groups)
+        latest = max(self._samples, key=lambda sample: sample.tls_version or "")
+        self.contact = Contact(hello=self._usual, answer=latest, is_flaky=bool(self._failures))
         return self._broken(finding, *breakage) if breakage else finding
 
+    def _like_usual(self, hello: Hello) -> Hello:
+        return hello.signed(self._usual.signatures)
+
     async def _insist(
-        self, hello: str, is_good: Callable[[Answer], bool] = lambda answer: answer.worked
+        self, hello: Hello, is_good: Callable[[Answer], bool] = lambda answer: answer.worked
     ) -> Answer:
-        for _ in range(_TRIES):
-            if is_good(answer := await self._ask(hello)):
-                break
-        return answer
+        return await insist(self._ask, self._like_usual(hello), is_good)
 
     async def _sample_once(self) -> Answer:
         answer = await self._ask(self._usual)
@@ -89,7 +99,7 @@ class _Examination:
         return answer
 
     async def _sample(self) -> bool:
-        for _ in range(_TRIES + 1):
+        for _ in range(TRIES + 1):
             if (await self._sample_once()).worked:
                 return True
         self._gaps += 1
@@ -102,16 +112,30 @@ class _Examination:
             return _without_handshake([first])
         if first.worked:
             return None
-        small = await self._insist(self._hellos.small)
+        if first.alert and await self._adopt(self._hellos.browser):
+            return None
+        small = await inquire(self._ask, self._like_usual(self._hellos.small))
         if small.worked:
             return None if await self._sample() else await self._blame_large_hello()
-        if not (first.alert or small.alert):
-            return _without_handshake([first, small])
-        if not (wide := await self._insist(self._hellos.wide)).worked:
-            return _without_handshake([first, small, wide])
-        self._usual, self._samples, self._failures = self._hellos.wide, [wide], []
-        self._notes.append("A browser would fail here, since it has no group in common.")
-        return None
+        answers = [first, small]
+        # Some servers say by hanging up that they have nothing in common with a hello.
+        if any(each.outcome in ("alert", "reset", "closed") for each in answers):
+            for hello in (self._hellos.wide, self._like_usual(self._hellos.wide)):
+                if await self._adopt(hello):
+                    await self._narrow(first)
+                    return None
+        return _without_handshake(answers)
+
+    async def _adopt(self, hello: Hello) -> bool:
+        """Makes it the usual hello, if it works."""
+        if (answer := await inquire(self._ask, hello)).worked:
+            self._usual, self._samples, self._failures = hello, [answer], []
+        return answer.worked
+
+    async def _narrow(self, first: Answer) -> None:
+        """The wide hello works. Finds out whether a browser's groups would do as well."""
+        if first.alert or not await self._adopt(self._like_usual(self._hellos.browser)):
+            self._notes.append("A browser would fail here, since it has no group in common.")
 
     async def _blame_large_hello(self) -> Finding:
         failure = self._failures[-1]
@@ -120,6 +144,8 @@ class _Examination:
             return Finding(status="unreachable", reason=reason)
         padded = await self._insist(self._hellos.padded)
         self._failures = []
+        hello = self._like_usual(self._hellos.small)
+        self.contact = Contact(hello=hello, answer=small, is_flaky=False)
         finding = self._described("classical", "", small, ())
         return self._broken(finding, "algorithm" if padded.worked else "size", failure.error)
 
@@ -135,8 +161,8 @@ class _Examination:
             """A proxy that misses the name may pass the connection to its default server."""
             return answer.worked and (bool(answer.name_matches) or not has_name)
 
-        shapes: dict[Cause, str] = {
-            "split": self._hellos.split(self._usual),
+        shapes: dict[Cause, Hello] = {
+            "split": replace(self._usual, is_split=True),
             "late_name": self._hellos.late_name,
         }
         for cause, hello in shapes.items():
@@ -151,14 +177,15 @@ class _Examination:
         return None
 
     async def _fails_only_large_hellos(self) -> str | None:
+        small = self._like_usual(self._hellos.small)
         for _ in range(_TRIAL_HELLOS):
-            if not (await self._ask(self._hellos.small)).worked:
+            if not (await self._ask(small)).worked:
                 return None
         before = len(self._failures)
         for _ in range(_TRIAL_HELLOS):
             await self._sample_once()
             if len(self._failures) - before == _TRIAL_FAILURES:
-                is_up = (await self._ask(self._hellos.small)).worked
+                is_up = (await self._ask(small)).worked
                 return self._failures[-1].error if is_up else None
         return None
 
@@ -167,7 +194,7 @@ class _Examination:
         known = self._hellos.post_quantum_groups
         left = [group for group in known if all(each.group != group for each in self._samples)]
         while left and any(each.tls_version == "TLSv1.3" for each in self._samples):
-            answer = await self._insist(self._hellos.only(left))
+            answer = await inquire(self._ask, self._like_usual(self._hellos.only(*left)))
             if not answer.worked or answer.group not in left:
                 if answer.outcome == "timeout":
                     self._notes.append("It may accept more groups: asking for them timed out.")
@@ -184,7 +211,7 @@ class _Examination:
     async def _judge(self, groups: tuple[str, ...]) -> tuple[Status, str]:
         if BROWSER_GROUP in groups and not any(map(self._is_hybrid, self._samples)):
             # Either it prefers a classical group, or only a few of its servers have the hybrid.
-            for _ in range(_SAMPLES):
+            for _ in range(SAMPLES):
                 await self._sample_once()
         hybrids, worst = sum(map(self._is_hybrid, self._samples)), self._worst_sample()
         if hybrids and (hybrids < len(self._samples) or self._gaps):
@@ -216,26 +243,20 @@ class _Examination:
         self, status: Status, reason: str, sample: Answer, groups: tuple[str, ...]
     ) -> Finding:
         notes = list(self._notes)
-        for each in self._samples or [sample]:
-            if each.distrust:
-                notes.append(f"Its certificate is not trusted: {each.distrust}.")
-            if each.outcome == "alert":
-                notes.append(f'It wants a client certificate, and ends with "{each.alert}".')
         if self._failures and status != "mixed":
             total = len(self._samples) + len(self._failures)
             notes.append(
                 f"{len(self._failures)} of {total} browser-like connections failed: "
                 f"{self._failures[-1].error}."
             )
+        has_browser_groups = self._usual.groups == self._hellos.browser.groups
         return Finding(
             status=status,
             reason=reason,
             groups=groups,
-            browser_group=sample.group if self._usual == self._hellos.browser else None,
+            browser_group=sample.group if has_browser_groups else None,
             tls_version=sample.tls_version,
-            signature=sample.signature,
-            chain_length=sample.chain_length,
-            certificate_bytes=sample.certificate_bytes,
+            cipher=sample.cipher,
             notes=tuple(dict.fromkeys(notes)),
         )
 

@@ -14,6 +14,7 @@ from pqmeter_probes.probe import PROBE
 from pqmeter_probes.programs import failure, find_program
 from pqmeter_probes.targets import Target
 from pqmeter_scan.answers import Answer
+from pqmeter_scan.hellos import Hello
 
 DEFAULT_CONCURRENCY = 64
 DEFAULT_RATE = 10.0
@@ -29,7 +30,10 @@ class ScanOptions:
     """`rate` is connections a second to one host. `timeout_s` None takes the defaults."""
 
     ca: str | None = None
+    cert: str | None = None
+    key: str | None = None
     quic: bool = False
+    limits: bool = False
     concurrency: int = DEFAULT_CONCURRENCY
     rate: float = DEFAULT_RATE
     timeout_s: float | None = None
@@ -50,7 +54,7 @@ class Handshakes:
         self._numbers = itertools.count()
         self._awaited: dict[int, asyncio.Future[Answer]] = {}
 
-    async def make(self, target: Target, address: str, hello: str) -> Answer:
+    async def make(self, target: Target, address: str, hello: Hello) -> Answer:
         # Servers on this machine share an address, but no network and no operator to disturb.
         is_here = ipaddress.ip_address(address).is_loopback
         host = self._hosts[address, target.port if is_here else 0]
@@ -64,7 +68,7 @@ class Handshakes:
             finally:
                 self._places.release()
 
-    def _demand(self, target: Target, address: str, hello: str) -> asyncio.Future[Answer]:
+    def _demand(self, target: Target, address: str, hello: Hello) -> asyncio.Future[Answer]:
         assert self._probe.stdin is not None
         usual_s = _SMTP_TIMEOUT_S if target.starttls == "smtp" else DEFAULT_TIMEOUT_S
         number, timeout_s = next(self._numbers), self._options.timeout_s or usual_s
@@ -91,7 +95,8 @@ class Handshakes:
 @asynccontextmanager
 async def open_handshakes(options: ScanOptions) -> AsyncIterator[Handshakes]:
     flags = ["--on-demand", "--insecure", "--max-chain=1MiB"]
-    flags += [f"--concurrency={options.concurrency}", *[f"--ca={options.ca}"] * bool(options.ca)]
+    given = {name: getattr(options, name) for name in ("concurrency", "ca", "cert", "key")}
+    flags += [f"--{name}={value}" for name, value in given.items() if value]
     pipe = asyncio.subprocess.PIPE
     probe = await asyncio.create_subprocess_exec(
         find_program(PROBE),

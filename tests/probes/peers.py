@@ -13,7 +13,7 @@ from tests.probes.programs import built, output_of, run, running, wait_for
 _NGINX = """
 daemon off;
 user root;  # ignored for anyone else
-master_process off;
+{processes}
 pid nginx.pid;
 events {{}}
 http {{
@@ -24,7 +24,8 @@ http {{
         listen {address} ssl;
         ssl_certificate {chain.cert};
         ssl_certificate_key {chain.key};
-        ssl_ecdh_curve {groups};
+        {groups}
+        {more}
         location / {{ return 200 "nginx"; }}
     }}
 }}
@@ -43,7 +44,9 @@ _CADDY = """
     grace_period 1ms
 }}
 https://:{port} {{
-    tls {chain.cert} {chain.key}
+    tls {chain.cert} {chain.key} {{
+        {more}
+    }}
     respond "caddy"
 }}
 """
@@ -87,18 +90,23 @@ def s_server(chain, *flags):
     )
 
 
-def nginx(chain, folder, groups):
+def nginx(chain, folder, groups=(), more="", processes="master_process off;"):
     address = unused_address()
     settings = folder / "nginx.conf"
-    settings.write_text(_NGINX.format(address=address, chain=chain, groups=":".join(groups)))
+    curves = f"ssl_ecdh_curve {':'.join(groups)};" * bool(groups)
+    settings.write_text(
+        _NGINX.format(address=address, chain=chain, groups=curves, more=more, processes=processes)
+    )
     return listening(address, peer("nginx"), "-p", folder, "-c", settings, "-e", "stderr")
 
 
 @contextmanager
-def caddy(chain, folder):
+def caddy(chain, folder, more="protocols tls1.2 tls1.3"):
     """Go's TLS, over TCP and QUIC."""
     address, settings, log = unused_address(), folder / "Caddyfile", folder / "caddy.log"
-    settings.write_text(_CADDY.format(port=address.split(":")[1], chain=chain, folder=folder))
+    settings.write_text(
+        _CADDY.format(port=address.split(":")[1], chain=chain, folder=folder, more=more)
+    )
     command = (peer("caddy"), "run", "--config", settings)
     with (
         log.open("w") as messages,

@@ -1,10 +1,13 @@
 """Balancers and proxies on loopback, each with one fault."""
 
 import itertools
+import select
 import time
 from contextlib import contextmanager
 
-from tests.probes.middleboxes import pass_on, read_record, relay, reset, serving
+from tests.probes.middleboxes import pass_on, read_record, relay, reset, serving, stall
+from tests.probes.peers import connect
+from tests.probes.programs import PATIENCE_S
 
 
 def routing(choose):
@@ -40,6 +43,26 @@ def blocking(upstream, blocks, **how):
     """`blocks` gets the whole hello."""
     with relay(upstream, blocks=blocks, **how) as (address, _):
         yield address
+
+
+def stalling_after(upstream, most_bytes):
+    """Carries no more than this from the server."""
+
+    def handle(client):
+        with connect(upstream) as server:
+            left = most_bytes
+            while ready := select.select([client, server], [], [], PATIENCE_S)[0]:
+                if not (data := ready[0].recv(65536)):
+                    break
+                if ready[0] is client:
+                    server.sendall(data)
+                else:
+                    client.sendall(data[:left])
+                    if not (left := max(left - len(data), 0)):
+                        stall(client)
+                        break
+
+    return serving(handle)
 
 
 def counting(upstream, starts):

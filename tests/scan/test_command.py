@@ -11,6 +11,7 @@ import pytest
 
 from pqmeter_scan.findings import Endpoint, Finding, Scan, combined
 from pqmeter_scan.formats import render_scan
+from pqmeter_scan.policy import load_policy
 from tests.lab.running import pqmeter
 from tests.probes.middleboxes import serving, stall
 from tests.probes.peers import unused_address
@@ -77,7 +78,7 @@ def test_each_address_of_a_name_is_scanned(chain, monkeypatch):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
         return [(0, 0, 0, "", (address, 0)) for address in addresses[host]]
 
-    with NEW.server(chain, f"--groups={HYBRID}") as new:
+    with NEW.server(chain, f"--groups={HYBRID},X25519") as new:
         port = new.address.split(":")[1]
         with NEW.server(chain, "--groups=X25519", listen=f"[::1]:{port}"):
             monkeypatch.setattr(socket, "getaddrinfo", resolve)
@@ -92,11 +93,11 @@ def test_each_address_of_a_name_is_scanned(chain, monkeypatch):
     assert (missing["status"], "does not resolve" in missing["reason"]) == ("unreachable", True)
 
 
-def test_a_ready_endpoint_gets_ten_connections_at_no_more_than_the_rate(ready):
+def test_a_ready_endpoint_gets_twelve_connections_at_no_more_than_the_rate(ready):
     starts = []
     with counting(ready, starts) as address:
         scanned(address, "--rate=4")
-    assert len(starts) == 10
+    assert len(starts) == 12
     assert starts[-1] - starts[0] > 6 / 4
 
 
@@ -122,9 +123,12 @@ def test_no_more_connections_are_open_than_the_concurrency():
 
 def test_text_stays_text_in_every_format():
     nasty = "=cmd|<script>\x1b[2J"
-    finding = Finding(status="not_tls", reason=nasty, notes=(nasty,))
+    finding = Finding(status="not_tls", reason=nasty, notes=(nasty,), unmet=("answers",))
     result = combined({"192.0.2.1": finding})
-    scan = Scan(endpoints=(Endpoint(target="a.test", tcp=result, quic=result),))
+    scan = Scan(
+        endpoints=(Endpoint(target="a.test", tcp=result, quic=result),),
+        policy=load_policy("browser"),
+    )
     [row] = csv.DictReader(io.StringIO(render_scan(scan, "csv")))
     assert (row["target"], row["status"], row["quic_status"]) == ("a.test", "not_tls", "not_tls")
     assert row["reason"].startswith("'=cmd")

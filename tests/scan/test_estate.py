@@ -198,6 +198,11 @@ def test_an_untrusted_certificate_is_a_note_and_hides_nothing(scanned, chain):
     assert "client certificate" in scanned[1]["client certificate"]["notes"][0]
 
 
+def test_the_advice_fits_the_kind_of_server(scanned):
+    assert "PostgreSQL 18" in scanned[1]["PostgreSQL"]["advice"]
+    assert scanned[1]["SMTP"]["authentication"] == "classical"
+
+
 def test_quic_gets_a_status_of_its_own(scanned):
     over_quic = {name: each["quic"] for name, each in scanned[1].items()}
     assert (over_quic["Caddy"]["status"], over_quic["Caddy"]["browser_group"]) == (

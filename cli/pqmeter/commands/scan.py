@@ -1,14 +1,17 @@
+from dataclasses import replace
 from typing import Any, get_args
 
 import click
 
+from pqmeter.help_groups import grouped
 from pqmeter.status_line import status_line
 from pqmeter_probes.quantities import seconds
 from pqmeter_probes.targets import read_targets
-from pqmeter_reports.render import Format
+from pqmeter_scan.changes import changes_since, history_of, read_earlier
 from pqmeter_scan.estate import scan_estate
-from pqmeter_scan.formats import render_scan
+from pqmeter_scan.formats import Format, render_scan
 from pqmeter_scan.handshakes import DEFAULT_CONCURRENCY, DEFAULT_RATE, ScanOptions
+from pqmeter_scan.policy import DEFAULT_POLICY, load_policy
 
 NOT_ALL_READY = 3
 
@@ -28,7 +31,13 @@ def _rate(context: click.Context, option: click.Parameter, rate: float) -> float
     return rate
 
 
-@click.command("scan")
+_HEADINGS = {
+    "What to scan": "--targets --quic --limits --ca --cert --key",
+    "The answer": "--policy --against --check --format",
+}
+
+
+@click.command("scan", cls=grouped(_HEADINGS))
 @click.argument("words", metavar="[TARGET]...", nargs=-1)
 @click.option(
     "--targets",
@@ -39,8 +48,38 @@ def _rate(context: click.Context, option: click.Parameter, rate: float) -> float
 )
 @click.option("--ca", metavar="FILE", help="Trust this CA, and not the system's.")
 @click.option("--quic", is_flag=True, help="Scan over QUIC too, on the same ports in UDP.")
-@click.option("--check", is_flag=True, help="Exit with 3 unless every endpoint is post_quantum.")
-@click.option("--format", "form", type=click.Choice(get_args(Format)), default="text")
+@click.option("--cert", metavar="FILE", help="A client chain, for endpoints that ask for one.")
+@click.option("--key", metavar="FILE", help="Its key.")
+@click.option(
+    "--limits", is_flag=True, help="Find the largest hello and client chain that get through."
+)
+@click.option(
+    "--policy",
+    "policy_name",
+    metavar="NAME",
+    default=DEFAULT_POLICY,
+    show_default=True,
+    help="What ready means: browser, cnsa2, or a TOML file.",
+)
+@click.option(
+    "--against",
+    metavar="FILE",
+    multiple=True,
+    help="Say what changed since this scan's JSON. May be repeated.",
+)
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit with 3 unless all are ready; with --against, only if one got worse.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(get_args(Format)),
+    default="text",
+    metavar="FORMAT",
+    help=f"{', '.join(get_args(Format))}.",
+)
 @click.option(
     "--timeout",
     "timeout_s",
@@ -66,26 +105,40 @@ def _rate(context: click.Context, option: click.Parameter, rate: float) -> float
     help="Connections a second to one host.",
 )
 def command(
-    words: tuple[str, ...], files: tuple[str, ...], check: bool, form: Format, **given: Any
+    words: tuple[str, ...],
+    files: tuple[str, ...],
+    policy_name: str,
+    against: tuple[str, ...],
+    check: bool,
+    form: Format,
+    **given: Any,
 ) -> None:
-    """Say which endpoints are ready for post-quantum key exchange, and which would break.
+    """Say which endpoints are ready for post-quantum TLS, and which would break.
 
     A TARGET is HOST, HOST:PORT or a URL. smtp://HOST:PORT and postgres://HOST:PORT use STARTTLS.
-    Each of its addresses gets about ten handshakes. Nothing is stored.
+    Each of its addresses gets about a dozen handshakes. Nothing is stored.
 
     \b
-    Example:
+    Examples:
       pqmeter scan --targets inventory.txt --quic
+      pqmeter scan --targets inventory.txt --policy cnsa2 --against last-week.json --check
     """
     if not words and not files:
         raise click.UsageError("name the servers to scan: HOST:PORT, or --targets FILE")
+    if bool(given["cert"]) != bool(given["key"]):
+        raise click.UsageError("--cert and --key go together")
     targets = read_targets(words, files)
+    policy, earlier = load_policy(policy_name), read_earlier(against)
     with status_line("Scanning") as show:
         scan = scan_estate(
             targets,
+            policy,
             ScanOptions(**given),
             progress=lambda done: show(f"Scanned {done:,} of {len(targets):,}"),
         )
+    if earlier:
+        changes, history = changes_since(earlier, scan), history_of(earlier, policy)
+        scan = replace(scan, changes=changes, history=history)
     click.echo(render_scan(scan, form), nl=False)
-    if check and scan.ready < len(targets):
+    if check and scan.failing:
         raise click.exceptions.Exit(NOT_ALL_READY)

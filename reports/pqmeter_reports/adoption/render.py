@@ -107,15 +107,16 @@ def _csv(adoption: Adoption) -> str:
 
 
 def adoption_page(adoption: Adoption, site: Site | None = None) -> str:
-    from pqmeter_reports.adoption.chart import COLOURS, share_over_time  # Matplotlib loads slowly.
+    from pqmeter_reports.adoption.chart import COLOURS, shares_over_time  # Matplotlib loads slowly.
 
     charted = adoption.segments[: 1 + _CHARTED_SEGMENTS]
-    has_chart = len(charted[0].periods) > 1
+    lines = [[(p.start, p.post_quantum_share) for p in each.periods] for each in charted]
+    chart = shares_over_time(lines, label="post-quantum") if len(lines[0]) > 1 else None
     return TEMPLATES.get_template("adoption.html").render(
         adoption=adoption,
         site=site,
         listings=[each for each in _listings(adoption) if each.rows],
-        chart=base64.b64encode(share_over_time(charted)).decode() if has_chart else None,
+        chart=chart and base64.b64encode(chart).decode(),
         legend=zip(map(_name, charted), COLOURS, strict=False),
     )
 
