@@ -8,11 +8,13 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 from pqmeter_ingest.files.options import FileError, TooLargeError
-from pqmeter_ingest.files.unpack import GZIP_MAGIC, gunzip
+from pqmeter_ingest.files.unpack import decompressed
 
 MAX_RECORDS_BYTES = 32 * 1024 * 1024
 MAX_RECORDS_LINES = 100_000
 MAX_IMPORT_BYTES = 16 * 1024**3
+
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 async def copy_body(request: Request, sink: IO[bytes], *, max_bytes: int) -> None:
@@ -38,9 +40,9 @@ async def copy_body(request: Request, sink: IO[bytes], *, max_bytes: int) -> Non
 
 def record_lines(body: bytes, *, max_bytes: int = MAX_RECORDS_BYTES) -> bytes:
     """The JSON lines in a body, which may be gzipped."""
-    if body.startswith(GZIP_MAGIC):
+    if body.startswith(_GZIP_MAGIC):
         try:
-            body = b"".join(gunzip(io.BytesIO(body), max_bytes=max_bytes))
+            body = b"".join(decompressed(io.BytesIO(body), max_bytes=max_bytes))
         except FileError as error:
             raise type(error)(f"the body: {error}") from error
     if body.count(b"\n", 0, -1) >= MAX_RECORDS_LINES:

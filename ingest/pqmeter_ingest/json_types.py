@@ -13,7 +13,6 @@ from typing import Any
 import polars as pl
 
 from pqmeter_ingest.labels import label_text
-from pqmeter_ingest.rules import LATER_FIELDS
 from pqmeter_ingest.strict_json import Invalid, compact, read_object, shown
 from pqmeter_store.record import FIELD_BY_NAME, MAX_COUNT, MAX_LINE_BYTES, VERSION, Field, Kind
 
@@ -37,16 +36,7 @@ _VALUE: dict[Kind, str] = {
 
 
 def _pattern_of(field: Field) -> str:
-    if field.name == "v":
-        return str(VERSION)
-    if field.name in LATER_FIELDS and field.choices:
-        return "|".join(f'"{choice}"' for choice in field.choices)
-    return _VALUE[field.kind]
-
-
-def _stays_a_label(field: Field, value: Any) -> bool:
-    fits = isinstance(value, str) and (not field.choices or value in field.choices)
-    return field.name in LATER_FIELDS and not fits
+    return str(VERSION) if field.name == "v" else _VALUE[field.kind]
 
 
 def _shape_of(line: bytes) -> str | None:
@@ -128,7 +118,7 @@ def make_plain(line: bytes) -> bytes:
     for name, value in members.items():
         if value is None:
             continue
-        if (field := FIELD_BY_NAME.get(name)) and not _stays_a_label(field, value):
+        if field := FIELD_BY_NAME.get(name):
             known[name] = _typed(field, value)
         else:
             unknown[name] = value

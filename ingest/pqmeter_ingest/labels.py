@@ -1,15 +1,13 @@
 """A record's labels: their limits, and the one spelling in which they are stored."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from unicodedata import normalize
 
 import polars as pl
 
 from pqmeter_ingest.pseudonyms import hide_addresses_in_label
 from pqmeter_ingest.strict_json import Invalid, compact, read_object, shown
 from pqmeter_store.record import MAX_LABEL_NAME_BYTES, MAX_LABELS, MAX_TEXT_BYTES
-
-Hide = Callable[[str, str], str]
-"""From a label's name and value to the value that is stored."""
 
 
 def label_text(value: object) -> str:
@@ -25,11 +23,13 @@ def check_label_name(name: str) -> None:
         )
 
 
-def encode_labels(
-    labels: Mapping[str, object], *, hide: Hide = hide_addresses_in_label
-) -> str | None:
+def encode_labels(labels: Mapping[str, object]) -> str | None:
     """The labels as a JSON object of strings sorted by name, or None where there are none."""
-    texts = {name: label_text(value) for name, value in labels.items() if value is not None}
+    texts = {
+        normalize("NFC", name): normalize("NFC", label_text(value))
+        for name, value in labels.items()
+        if value is not None
+    }
     if len(texts) > MAX_LABELS:
         raise Invalid(
             f"{len(texts)} labels and unknown fields are over the limit of {MAX_LABELS}; drop some"
@@ -38,7 +38,7 @@ def encode_labels(
         check_label_name(name)
         if len(text.encode()) > MAX_TEXT_BYTES:
             raise Invalid(f"the label {shown(name)} is over the limit of {MAX_TEXT_BYTES} bytes")
-        texts[name] = hide(name, text)
+        texts[name] = hide_addresses_in_label(name, text)
     return compact(dict(sorted(texts.items()))) if texts else None
 
 

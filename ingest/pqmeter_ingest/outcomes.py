@@ -1,6 +1,7 @@
 """Tells a failure's outcome from the words that some other program had for it."""
 
 import re
+import ssl
 
 import polars as pl
 
@@ -38,6 +39,16 @@ def alert_of(message: str) -> str | None:
     """
     found = _ALERT.search(message)
     return found[1].lower().replace("_", " ") if found else None
+
+
+def alert_named(code: int) -> str:
+    """
+    >>> alert_named(48), alert_named(200)
+    ('unknown ca', 'number 200')
+    """
+    names = {each.value: each.name for each in ssl.AlertDescription}
+    name = names.get(code, f"number {code}").removeprefix("ALERT_DESCRIPTION_")
+    return name.lower().replace("_", " ")
 
 
 def outcomes_of(messages: pl.Series) -> pl.Series:

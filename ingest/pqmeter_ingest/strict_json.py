@@ -72,3 +72,16 @@ def read_object_at(text: str, start: int) -> tuple[dict[str, Any], int] | None:
     except (ValueError, RecursionError):
         return None
     return members, end
+
+
+def is_cut_short(text: str, start: int) -> bool:
+    """Whether the object that begins at `start` is valid as far as the text goes."""
+    try:
+        _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        # The cut may fall within a word such as `false`, or an escape.
+        is_at_end = error.pos >= len(text) - 12 or error.msg.startswith("Unterminated")
+        return text[start] == "{" and is_at_end
+    except (ValueError, RecursionError):
+        pass
+    return False

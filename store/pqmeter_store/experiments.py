@@ -5,7 +5,7 @@ import polars as pl
 from pqmeter_analysis.model.errors import UnknownExperimentError, listing
 from pqmeter_analysis.model.experiment import ArmCount, Experiment
 from pqmeter_store.engine import Engine
-from pqmeter_store.record import FIELD_BY_NAME, FIELDS, LATER_FIELDS
+from pqmeter_store.record import FIELD_BY_NAME, FIELDS
 
 _DIMENSIONS = [field.name for field in FIELDS if field.kind in ("text", "count", "flag")]
 
@@ -40,8 +40,7 @@ def _experiment(arms: pl.DataFrame) -> Experiment:
     def union(column: str) -> set[str]:
         return {item for items in arms[column].to_list() for item in items}
 
-    taken = FIELD_BY_NAME.keys() - LATER_FIELDS
-    labels = {f"labels.{name}" if name in taken else name for name in union("label_names")}
+    labels = {f"labels.{name}" if name in FIELD_BY_NAME else name for name in union("label_names")}
     return Experiment(
         name=arms["experiment"][0],
         records=sum(arms["records"]),

@@ -19,6 +19,7 @@ MIN_SAMPLE_RATE = 1e-9
 EXPERIMENT_PATTERN = r"^[A-Za-z0-9._-]{1,64}$"
 RESERVED_EXPERIMENTS = (".", "..")
 
+PHASES = ("connect_us", "handshake_us", "ttfb_us", "ttlb_us")
 SIDES = ("client", "server")
 TRANSPORTS = ("tcp", "quic")
 ORIGINS = ("measured", "emulated", "relay", "simulated", "imported")
@@ -117,9 +118,6 @@ FIELDS: tuple[Field, ...] = (
     Field("out_of_order", "count"),
     Field("kem_path", "text"),
 )
-
-LATER_FIELDS = ("transport", "alert")
-"""Fields that the first release lacked, so that users may have labels of these names."""
 
 FIELD_BY_NAME = {field.name: field for field in FIELDS}
 

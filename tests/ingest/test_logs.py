@@ -9,8 +9,8 @@ import pytest
 
 from pqmeter_ingest.files import lines as line_blocks
 from pqmeter_ingest.files.options import FileError
-from pqmeter_ingest.pseudonyms import KEY_VARIABLE
 from pqmeter_store.dead_letters import latest_dead_letters
+from pqmeter_store.pseudonym_key import KEY_VARIABLE
 from tests.ingest.lines import case
 from tests.probes.peers import connect, curl, unused_address
 from tests.probes.programs import CLASSICAL, HYBRID, NEW, ROOT, wait_for
@@ -235,3 +235,46 @@ def test_a_capture_counts_once_however_it_is_cut_or_packed(load, tmp_path, monke
 def test_a_capture_without_handshakes_says_so(load, tmp_path):
     with pytest.raises(FileError, match="no handshake was recorded"):
         load(write(tmp_path / "empty", sample("hybrid")[6:]).read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "failure"),
+    [("envoy.jsonl", "closed"), ("haproxy.log", "other"), ("nlb.log", "alert")],
+)
+def test_only_an_error_before_the_handshakes_end_is_a_failed_handshake(load, name, failure):
+    _, records = load(case(name))
+    assert counted(records, "outcome") == {("ok",): 4, (failure,): 1}
+    assert records.filter(outcome="ok")["arm", "handshake_us"].rows() == [
+        (CLASSICAL, 21_000),
+        (HYBRID, 24_000),
+        (CLASSICAL, 23_000),
+        (HYBRID, 26_000),
+    ]
+
+
+def test_a_network_balancers_alert_is_named_and_its_clients_are_hidden(load):
+    _, records = load(case("nlb.log"))
+    assert counted(records, "alert", "tls_version") == {
+        (None, "TLSv1.3"): 4,
+        ("unknown ca", None): 1,
+    }
+    assert records["client"].n_unique() == 5 and "192.0.2." not in records.write_csv()
+
+
+def test_a_listener_that_never_shows_tls_is_left_out(load):
+    imported, records = load(case("alb-plain-http.log"))
+    assert records["outcome", "handshake_us"].rows() == [
+        ("ok", 21_000),
+        ("ok", 24_000),
+        ("other", None),
+    ]
+    assert "having no TLS: 3." in " ".join(imported.notes)
+
+
+def test_nginx_names_the_signature_where_its_log_has_it(load):
+    line = {"msec": "1780000000.1", "connection": 1, "ssl_curve": HYBRID, "ssl_sigalg": "mldsa65"}
+    assert load(json.dumps(line) + "\n")[1]["signature"].to_list() == ["mldsa65"]
+
+
+def test_haproxys_error_format_does_without_the_fetch_that_can_crash_it():
+    assert "ssl_fc_curve" not in from_the_manual("haproxy").partition("error-log-format")[2]

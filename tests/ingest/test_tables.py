@@ -3,13 +3,16 @@
 import io
 import json
 import tarfile
+import zipfile
+from pathlib import Path
 
 import pytest
 
+from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_ingest.export import encode_records
 from pqmeter_ingest.files.options import FileError
-from pqmeter_ingest.pseudonyms import KEY_VARIABLE
-from pqmeter_store.record import SCHEMA
+from pqmeter_reports.making import make_report
+from pqmeter_store.pseudonym_key import KEY_VARIABLE
 from tests.ingest.lines import case, line
 
 WIDE = {"layout": "wide", "unit": "ms"}
@@ -110,8 +113,8 @@ ROWS = {"layout": "rows", "row_label": "loss", "set": ("arm=A",), "unit": "ms"}
         ("arm,handshake,rtt\nA,0.02,900\n", {"unit": "s"}, 'unit of "rtt"'),
         ("arm,handshake_s,rtt\nA,0.02,900\n", {"unit": "s"}, 'unit of "rtt"'),
         (b"PK\x05\x06" + bytes(18), {}, "ZIP archive"),
-        (tar(), {}, "tar archive"),
-        (b"\x7fELF\2\1\1" + bytes(200), {}, "not text"),
+        (tar(), {}, "Tape Archive"),
+        (b"\x7fELF\2\1\1" + bytes(200), {}, "ELF executable"),
     ],
     ids=lambda value: "",
 )
@@ -139,67 +142,147 @@ def test_a_file_counts_once_under_another_pseudonym_key(load, monkeypatch):
         assert load(PRIVATE)[1].height == 2
 
 
-# The first id that release 0.1.0 gave each file, under the key "secret".
-FIRST_RELEASE = {
-    "private": (PRIVATE, {}, "ec2d7e20-0a1f-858b-8135-000000000000"),
-    "curl": (
-        case("curl-reused.jsonl"),
-        {"set": ("arm=A",)},
-        "5a612a08-4d91-8670-8b47-000000000000",
-    ),
-    "jmeter": (
-        case("jmeter.jtl"),
-        {"map": ("arm=label", "handshake=Connect"), "unit": "ms"},
-        "b96b42e6-480f-893a-877f-000000000000",
-    ),
-    "w3c": (
-        case("w3c-fields.log"),
-        {"map": ("arm=1", "handshake=2"), "unit": "ms"},
-        "3d9836e3-280a-881b-86b0-000000000000",
-    ),
-    "alb": (
-        case("alb-connection.log"),
-        {"map": ("arm=13", "handshake=7"), "unit": "s"},
-        "ac1e302b-9a0e-8787-844f-000000000000",
-    ),
+def test_a_column_whose_values_do_not_fit_the_field_of_its_name_is_a_label(load):
+    imported, records = load(
+        "arm,handshake_ms,transport,side,sample_rate,group_id,rtt,requests\n"
+        "A,1,bus,left,44100,90000001,far,3\nA,2,tram,right,48000,90000001,near,4\n"
+    )
+    fields = records["transport", "side", "sample_rate", "group_id", "rtt_us", "requests"]
+    assert fields.row(0) == (None, "client", 1, None, None, 3)
+    assert json.loads(records["labels"][0]) == {
+        "transport": "bus",
+        "side": "left",
+        "sample_rate": "44100",
+        "group_id": "90000001",
+        "rtt": "far",
+    }
+    assert 'The values of "side" do not fit side, so it is a label.' in imported.notes
+
+
+def test_one_cell_that_does_not_fit_is_kept_as_a_label_and_the_rest_fill_the_field(load):
+    _, records = load("arm,handshake_ms,transport\nA,1,quic\nA,2,sctp\nA,3,tcp\n")
+    assert records["transport", "labels"].rows() == [
+        ("quic", None),
+        (None, '{"transport":"sctp"}'),
+        ("tcp", None),
+    ]
+
+
+def test_a_fields_name_means_the_field_and_labels_name_the_label(load, shared_store, experiment):
+    load("arm,handshake_ms,a,b\nA,1,quic,tcp\n", map=("transport=a", "labels.transport=b"))
+    for name, value in (("transport", "quic"), ("labels.transport", "tcp")):
+        report = make_report(shared_store.engine, experiment, ReportOptions(by=(name,)))
+        assert [each.segment for each in report.segments if each.segment] == [{name: value}]
+
+
+def test_names_that_look_the_same_are_the_same(load):
+    content = case("labels-nfd.csv")
+    assert len({row.split(",")[2] for row in content.splitlines()[1:]}) == 2
+    assert load(content)[1]["labels"].unique().to_list() == ['{"city":"S\u00e3o Paulo"}']
+    _, records = load(content, experiment="nfd", map=("vantage=city", "client=city"))
+    assert records["vantage", "client"].n_unique() == 1
+
+
+def test_a_long_column_that_nobody_asked_for_refuses_no_row(load):
+    imported, records = load(f"arm,handshake_ms,pem\nA,1,{'x' * 2000}\nA,2,y\n")
+    assert records["handshake_us", "labels"].rows() == [(1000, None), (2000, None)]
+    assert '"pem"' in imported.notes[1]
+
+
+def test_a_handshake_of_zero_is_never_a_success(load):
+    _, records = load("arm,handshake_ms,ttfb_ms\nA,0,0\nA,0,9\nA,3,9\n")
+    assert records["outcome", "handshake_us"].rows() == [
+        ("other", None),
+        ("ok", None),
+        ("ok", 3000),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (case("ab-percentiles.csv"), {"map": ("handshake=Time in ms",), "set": ("arm=A",)}),
+        (case("ab-percentiles.csv"), WIDE),
+        (case("ab-percentiles.csv"), ROWS),
+        ("arm,stat,handshake_ms\nA,p50,1\nA,p95,2\nB,p50,1.5\nB,p95,3\n", {}),
+        ("arm,median_ms\nA,1\nB,2\n", {"map": ("handshake=median_ms",)}),
+        ("p50,1.5,1.6\np99,2.5,2.9\n", ROWS),
+    ],
+)
+def test_percentiles_are_not_connections_in_any_layout(load, content, options):
+    with pytest.raises(FileError, match="not connections"):
+        load(content, **options)
+
+
+def test_probes_named_like_percentiles_are_connections(load):
+    assert load("arm,handshake_ms,probe\nA,1,p1\nA,2,p2\n")[1].height == 2
+
+
+NESTED = {
+    "tool": {"name": "mine"},
+    "runs": [
+        {"kex": "A", "samples": [{"tls": {"time": {"ms": 1.5}}}, {"tls": {"time": {"ms": 2.5}}}]},
+        {"kex": "B", "samples": [{"tls": {"time": {"ms": 3.5}}}], "hosts": [{"name": "x"}]},
+    ],
 }
 
 
-@pytest.mark.parametrize("name", FIRST_RELEASE)
-def test_a_file_that_the_first_release_imported_is_not_added_again(load, monkeypatch, name):
-    content, options, first_id = FIRST_RELEASE[name]
-    monkeypatch.setenv(KEY_VARIABLE, "secret")
-    load(line(1, id=first_id))
-    imported, records = load(content, **options)
-    assert records.height == 1
-    assert "An earlier release imported this file" in imported.notes[0]
+@pytest.mark.parametrize("column", ["runs.samples.tls.time.ms", "tls.time.ms"])
+@pytest.mark.parametrize("padding", [0, 5_000_000])
+def test_a_dotted_name_reaches_into_nested_arrays(load, column, padding):
+    content = json.dumps({"notes": "x" * padding, **NESTED}, indent=1)
+    _, records = load(content, map=("arm=runs.kex", f"handshake={column}"))
+    assert records["arm", "handshake_us"].rows() == [("A", 1500), ("A", 2500), ("B", 3500)]
+    assert json.loads(records["labels"][0]) == {"tool.name": "mine"}
 
 
-def test_a_column_named_like_a_later_field_is_still_a_label(load):
-    _, records = load("arm,handshake_ms,transport,alert\nA,1,quic,\nA,2,bus,yes\n")
-    assert records["transport", "alert", "labels"].rows() == [
-        ("quic", None, '{"transport":"quic"}'),
-        (None, "yes", '{"alert":"yes","transport":"bus"}'),
+def test_nested_names_are_listed_and_separate_arrays_are_not_paired(load):
+    with pytest.raises(FileError, match=r"runs\.samples\.tls\.time\.ms"):
+        load(json.dumps(NESTED))
+    with pytest.raises(FileError, match="separate arrays"):
+        load(json.dumps(NESTED), map=("arm=runs.hosts.name", "handshake=tls.time.ms"))
+
+
+def test_rows_wrapped_in_an_object_need_no_map(load):
+    rows = [{"arm": "A", "handshake_ms": 1}, {"arm": "B", "handshake_ms": 2}]
+    _, records = load(json.dumps({"os": "linux", "data": {"rows": rows}}))
+    assert records["arm", "handshake_us", "os"].rows() == [
+        ("A", 1000, "linux"),
+        ("B", 2000, "linux"),
     ]
 
 
-def test_a_value_that_a_later_field_cannot_take_stays_a_label(load):
-    lines = [
-        line(1, transport="quic", labels={"transport": "bus"}),
-        line(2, transport="sctp", alert=True),
-        line(3, transport=6, alert="bad certificate"),
+def test_an_array_of_exit_codes_marks_the_samples_that_failed(load):
+    _, records = load('{"arm": "A", "times_ms": [40, 4, 41], "exit_codes": [0, 35, 0]}')
+    assert records["outcome", "handshake_us"].rows() == [
+        ("ok", 40_000),
+        ("other", None),
+        ("ok", 41_000),
     ]
-    _, records = load(b"\n".join(lines))
-    assert records["transport", "alert", "labels"].rows() == [
-        ("quic", None, '{"transport":"bus"}'),
-        (None, None, '{"alert":"true","transport":"sctp"}'),
-        (None, "bad certificate", '{"transport":"6"}'),
+
+
+WORKBOOK = (Path(__file__).parent / "cases" / "timings.xlsx").read_bytes()
+
+
+def test_a_workbooks_table_is_found_below_its_title(load):
+    _, records = load(WORKBOOK)
+    assert records.group_by("arm").agg("handshake_us").sort("arm").rows() == [
+        ("X25519", [20_500, 21_500, 22_500]),
+        ("X25519MLKEM768", [23_500, 24_500, 25_500]),
     ]
-    exported = records.with_columns(transport=records["transport"].fill_null("tcp"))
-    _, again = load(exported.drop("ts").write_csv(), experiment="exported-again")
-    assert again.drop("ts", "experiment").equals(
-        exported.select(SCHEMA.names()).drop("ts", "experiment")
-    )
+
+
+def test_a_workbook_with_two_tables_asks_which(load):
+    with (
+        zipfile.ZipFile(io.BytesIO(WORKBOOK)) as one,
+        zipfile.ZipFile(two := io.BytesIO(), "w") as copy,
+    ):
+        for name in one.namelist():
+            second = b'<sheet name="Again" sheetId="2" r:id="rId1" /></sheets>'
+            copy.writestr(name, one.read(name).replace(b"</sheets>", second))
+    with pytest.raises(FileError, match=r'"Timings", "Again".*--sheet'):
+        load(two.getvalue())
+    assert load(two.getvalue(), sheet="Again")[1].height == 6
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])

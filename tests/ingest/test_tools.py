@@ -3,6 +3,7 @@
 import gzip
 import json
 
+import polars as pl
 import pytest
 
 from pqmeter_ingest.files.options import FileError
@@ -169,3 +170,83 @@ def test_a_header_in_capitals_is_still_the_tools(load, name):
 def test_a_tools_file_that_cannot_be_used_says_why(load, content, options, message):
     with pytest.raises(FileError, match=message):
         load(content, **options)
+
+
+def in_ms(records, field="handshake_us"):
+    rows = records.select("arm", "outcome", pl.col(field) / 1000).rows()
+    return sorted(rows, key=lambda row: (row[0], row[2] is None, row[2] or 0, row[1]))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("curl-columns.csv", {"map": ("arm=curve", "handshake=time_appconnect"), "unit": "s"}),
+        ("curl-columns-spaced.csv", {"map": ("arm=Curve", "handshake=Time appconnect")}),
+        ("curl-columns-spaced.csv", {}),
+    ],
+)
+def test_curls_timers_count_from_the_start_in_any_table(load, name, options):
+    assert in_ms(load(case(name), **options)[1]) == [
+        *(("X25519", "ok", ms) for ms in (20, 21, 22)),
+        *(("X25519MLKEM768", "ok", ms) for ms in (23, 24, 25)),
+        ("X25519MLKEM768", "timeout", None),
+    ]
+
+
+def test_curls_appconnect_alone_is_no_handshake(load):
+    with pytest.raises(FileError, match="time_connect too"):
+        load("time_appconnect\n0.06\n", map=("handshake=time_appconnect",), unit="s", **ARM)
+
+
+@pytest.mark.parametrize("name", ["firefox.har", "chrome.har"])
+def test_each_browsers_connect_is_read_as_that_browser_means_it(load, name):
+    assert load(case(name), **ARM)[1]["connect_us", "handshake_us", "ttfb_us"].rows() == [
+        (30_000, 26_000, 91_000),
+        (32_000, 31_000, 98_000),
+        (20_000, 24_000, 79_000),
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"map": ("ttlb=results.times",), "unit": "s"}])
+def test_hyperfine_times_the_whole_command_and_its_failed_runs_are_failures(load, options):
+    _, records = load(case("hyperfine.json"), **options)
+    assert records["handshake_us"].count() == 0
+    assert in_ms(records, "ttlb_us") == [
+        *(("X25519", "ok", ms) for ms in range(40, 45)),
+        *(("X25519MLKEM768", "ok", ms) for ms in (45, 46, 47)),
+        *[("X25519MLKEM768", "protocol", None)] * 2,
+    ]
+
+
+def test_globalping_gives_a_record_for_each_probe(load):
+    _, records = load(case("globalping.json"), map=("vantage=results.probe.region",), **ARM)
+    assert records["outcome", "handshake_us", "country", "asn", "vantage"].rows() == [
+        ("ok", 18_000, "DE", 64496, "Western Europe"),
+        ("ok", 61_000, "BR", 64497, "South America"),
+        ("http", 40_000, "JP", 64498, "Eastern Asia"),
+        ("timeout", None, "KE", 64499, "Eastern Africa"),
+    ]
+
+
+def test_ooni_gives_a_record_for_each_handshake(load):
+    _, records = load(case("ooni.jsonl"), **ARM)
+    assert records["outcome", "handshake_us", "connect_us", "country"].rows() == [
+        ("ok", 31_000, 25_000, "DE"),
+        ("ok", 37_000, 30_000, "DE"),
+        ("reset", None, 80_000, "BR"),
+        ("timeout", None, 120_000, "KE"),
+        ("ok", 125_000, 110_000, "KE"),
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"map": ("handshake=rt",), "unit": "ms"}])
+def test_an_atlas_handshake_runs_from_the_connect_to_the_certificate(load, options):
+    imported, records = load(case("atlas-sslcert.json"), **ARM, **options)
+    assert records["outcome", "handshake_us", "alert", "group_id"].rows() == [
+        ("ok", 15_500, None, None),
+        ("ok", 45_500, None, None),
+        ("alert", None, "handshake failure", None),
+        ("timeout", None, None, None),
+    ]
+    assert "ends at the server's certificate" in said(imported)
+    assert "198.51.100" not in records.write_csv()

@@ -11,7 +11,22 @@ from pqmeter_store.record import EXPERIMENT_PATTERN, RESERVED_EXPERIMENTS
 Layout = Literal["long", "wide", "rows"]
 Unit = Literal["s", "ms", "us", "ns"]
 DecimalMark = Literal["point", "comma"]
-Tool = Literal["pcap", "nginx", "haproxy", "envoy", "alb", "har", "k6", "jmeter", "curl"]
+Tool = Literal[
+    "pcap",
+    "nginx",
+    "haproxy",
+    "envoy",
+    "alb",
+    "nlb",
+    "har",
+    "k6",
+    "jmeter",
+    "curl",
+    "hyperfine",
+    "globalping",
+    "ooni",
+    "atlas",
+]
 
 Progress = Callable[[str, int], None]
 """Told the present step, and how many rows it has handled so far."""
@@ -37,6 +52,7 @@ class ImportOptions:
     row_label: str | None = None
     decimal: DecimalMark | None = None
     time_format: str | None = None
+    sheet: str | None = None
     tool: Tool | None = None
     """`--from`: what wrote the file. Without it, a known tool's output is recognised."""
 

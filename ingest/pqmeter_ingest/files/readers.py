@@ -1,124 +1,111 @@
 """Chooses the reader for a file: a known tool's, or else the one for anyone's table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pqmeter_ingest.files.job import Job
-from pqmeter_ingest.files.options import FileError, Tool
+from pqmeter_ingest.files.options import FileError, ImportOptions, Tool
 from pqmeter_ingest.files.unpack import head_of
 from pqmeter_ingest.formats import (
     alb,
+    atlas,
     curl,
     envoy,
+    globalping,
     haproxy,
     har,
+    hyperfine,
     jmeter,
     k6,
     nginx,
+    nlb,
+    ooni,
     own_records,
     pcap,
 )
+from pqmeter_ingest.formats.json_tool import JsonTool, read_tool
 from pqmeter_ingest.formats.server_log import LogFormat, read_log
 from pqmeter_ingest.parse import Parsed
 from pqmeter_ingest.tables.arrays import spread_arrays
-from pqmeter_ingest.tables.reading import is_fields_log, mapped_columns, read_sheet
+from pqmeter_ingest.tables.reading import read_sheet
 from pqmeter_ingest.tables.records import records_of
 from pqmeter_ingest.tables.sheet import Sheet
-from pqmeter_store.engine import Engine
-from pqmeter_store.presence import holds
 
 _HEAD_BYTES = 256 * 1024
+_BALANCERS: dict[Tool, LogFormat] = {"alb": alb.FORMAT, "nlb": nlb.FORMAT}
 _LOGS: dict[Tool, LogFormat] = {
-    "alb": alb.FORMAT,
+    **_BALANCERS,
     "haproxy": haproxy.FORMAT,
     "envoy": envoy.FORMAT,
     "nginx": nginx.FORMAT,
 }
-_READ_BEFORE = (
-    "An earlier release imported this file into this experiment, so nothing was added. That "
-    "release read the file differently; to have it read as it is now, use another --experiment."
-)
+_JSON_TOOLS: dict[Tool, JsonTool] = {
+    "hyperfine": hyperfine.TOOL,
+    "globalping": globalping.TOOL,
+    "ooni": ooni.TOOL,
+    "atlas": atlas.TOOL,
+}
 
 
-def _log_format(job: Job, head: bytes) -> LogFormat | None:
-    if job.options.tool:
-        return _LOGS.get(job.options.tool)
+def _tool_by_head(options: ImportOptions, head: bytes) -> Tool | None:
     # With --map, someone's own log is a table. A load balancer's would lose its failures there.
-    formats = [alb.FORMAT] if job.options.map else _LOGS.values()
-    return next((each for each in formats if each.recognises(head)), None)
+    for name, log in (_BALANCERS if options.map else _LOGS).items():
+        if log.recognises(head):
+            return name
+    if har.recognises(head):
+        return "har"
+    if not options.map and (advice := nginx.advice_on_stock_log(head)):
+        raise FileError(advice)
+    is_json = head.lstrip(b"\xef\xbb\xbf \t\r\n[").startswith(b"{")
+    return next((n for n, tool in _JSON_TOOLS.items() if is_json and tool.recognises(head)), None)
 
 
-def _tool_of(job: Job, sheet: Sheet) -> Tool | None:
-    if job.options.tool or job.options.layout != "long":
-        return job.options.tool
+def _tool_by_columns(options: ImportOptions, sheet: Sheet) -> Tool | None:
     if curl.recognises(sheet):
-        return None if any(name.startswith("time_") for name in mapped_columns(job)) else "curl"
-    if jmeter.recognises(sheet) and (jmeter.has_connect_times(sheet) or not job.options.map):
+        return "curl"
+    if options.layout != "long":
+        return None
+    if jmeter.recognises(sheet) and (jmeter.has_connect_times(sheet) or not options.map):
         return "jmeter"
     return "k6" if k6.recognises(sheet) else None
 
 
-def _was_read_before(job: Job, engine: Engine, first_reading: Callable[[], Sheet]) -> bool:
-    """Whether release 0.1.0, which read such a file in another way, has stored it here."""
-    if job.options.experiment and not holds(engine, job.options.experiment):
-        return False
-    try:
-        then = records_of(first_reading(), job.options)
-    except FileError:
-        return False
-    return holds(engine, then.experiment, then.first_release_id)
+def _table(job: Job, tool: Tool | None) -> tuple[Sheet, ImportOptions]:
+    options = job.options
+    if tool == "har":
+        return har.read(job), options
+    if tool in _JSON_TOOLS:
+        return read_tool(job, _JSON_TOOLS[tool]), options
+    cells = read_sheet(job)
+    match tool or _tool_by_columns(options, cells):
+        case "curl":
+            return curl.read(cells, options), options
+        case "k6":
+            return k6.read(cells), options
+        case "jmeter":
+            return jmeter.read(cells), options
+    curl.refuse_lone_timer(options)
+    sheet, added = spread_arrays(cells, options)
+    return sheet, replace(options, map=options.map + added)
 
 
-def _read_table(job: Job, engine: Engine) -> Iterable[Parsed]:
-    cells, options = read_sheet(job), job.options
-    tool = _tool_of(job, cells)
-    if tool == "curl":
-        sheet = curl.read(cells, unit=options.unit)
-    elif tool:
-        sheet = (k6.read if tool == "k6" else jmeter.read)(cells)
-    else:
-        sheet, added = spread_arrays(cells, options)
-        options = replace(options, map=options.map + added)
-    records = records_of(sheet, options)
-
-    def first_reading() -> Sheet:
-        if tool == "curl":
-            return curl.read_as_first_released(cells, unit=options.unit)
-        return read_sheet(job, knows_fields_logs=False) if is_fields_log(job) else cells
-
-    if records.fingerprint and not holds(engine, records.experiment, records.fingerprint.first_id):
-        is_read_anew = sheet is not cells or is_fields_log(job)
-        if holds(engine, records.experiment, records.first_release_id) or (
-            is_read_anew and _was_read_before(job, engine, first_reading)
-        ):
-            job.notes.append(_READ_BEFORE)
-            return []
-    job.notes.extend(records.notes)
-    return records
-
-
-def read_file(job: Job, engine: Engine) -> Iterable[Parsed]:
-    """The file's records and dead letters. The store is only asked what it holds already."""
-    options, kind = job.options, job.file.kind
-    if options.tool and (kind == "capture") != (options.tool == "pcap"):
+def read_file(job: Job) -> Iterable[Parsed]:
+    """The file's records and dead letters."""
+    options, kind, tool = job.options, job.file.kind, job.options.tool
+    if tool and (kind == "capture") != (tool == "pcap"):
         what = "a packet capture" if kind == "capture" else "not a capture in pcap or pcapng format"
-        raise FileError(f"it is {what}; drop --from {options.tool}")
+        raise FileError(f"it is {what}; drop --from {tool}")
+    if options.sheet and kind != "workbook":
+        raise FileError("it is not a workbook; drop --sheet")
     if kind == "capture":
         return pcap.read(job)
-    head = head_of(job.file.path, _HEAD_BYTES) if kind == "text" else b""
-    if options.layout != "long":
-        return _read_table(job, engine)
-    if not (options.tool or options.map or options.set) and own_records.recognises(head):
-        return own_records.read(job)
-    if log_format := _log_format(job, head):
-        if options.map and _was_read_before(job, engine, lambda: read_sheet(job)):
-            job.notes.append(_READ_BEFORE)
-            return []
-        return read_log(job, log_format)
-    if options.tool == "har" or (not options.tool and har.recognises(head)):
-        records = records_of(har.read(job), options)
-        job.notes.extend(records.notes)
-        return records
-    if not (options.tool or options.map) and (advice := nginx.advice_on_stock_log(head)):
-        raise FileError(advice)
-    return _read_table(job, engine)
+    if kind == "text" and options.layout == "long" and not tool:
+        head = head_of(job.file.path, _HEAD_BYTES)
+        if not (options.map or options.set) and own_records.recognises(head):
+            return own_records.read(job)
+        tool = _tool_by_head(options, head)
+    if tool in _LOGS:
+        return read_log(job, _LOGS[tool])
+    records = records_of(*_table(job, tool))
+    job.notes.extend(records.notes)
+    return records

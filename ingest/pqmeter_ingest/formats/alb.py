@@ -30,7 +30,7 @@ _PLACES = {"time": 0, "address": 1, "port": 2, "listener": 3, "version": 4, "cip
 _PLACES |= {"handshake": 6, "status": 10, "connection": 11, "group": 12, "host": 13}
 _CONNECTION_LINE = re.compile(rb"^(\xef\xbb\xbf)?\d{4}-\d\d-\d\dT" + _START[1:].encode(), re.M)
 _ACCESS_LINE = r"^(https?|h2|grpcs|wss?) \d{4}-\S+ app/"
-_HTTP_PORT = "80"
+_HTTPS_PORT = "443"
 
 
 def _recognises(head: bytes) -> bool:
@@ -62,15 +62,15 @@ def _values(lines: pl.Series) -> pl.DataFrame:
     status, latency, version = (
         pl.col(n).fill_null("-") for n in ("status", "handshake", "version")
     )
-    is_plain = (pl.col("listener") == _HTTP_PORT) & (version == "-")
-    gave_up = (status != "Success") & (latency == "-") & ~is_plain.fill_null(False)
-    return values.with_columns(
-        later=pl.lit("false"),
-        error=pl.when(status.str.starts_with("Failed"))
-        .then(status)
-        .when(gave_up)
-        .then(pl.lit("no handshake was completed")),
+    shows_tls = (version != "-") | (latency != "-") | status.str.contains("^Success|Cert")
+    has_tls = shows_tls.any().over("host", "listener") | (pl.col("listener") == _HTTPS_PORT)
+    gave_up = pl.when((status != "Success") & (latency == "-"))
+    error = pl.coalesce(
+        pl.when(status.str.starts_with("Failed")).then(status),
+        gave_up.then(pl.lit("no handshake was completed")),
     )
+    is_plain = ~has_tls & pl.col("listener").is_not_null()
+    return values.with_columns(later=pl.lit("false"), error=pl.when(~is_plain).then(error))
 
 
 FORMAT = LogFormat(

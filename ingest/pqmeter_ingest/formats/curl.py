@@ -1,15 +1,17 @@
-"""The output of `curl -w '%{json}'`.
+"""The output of `curl -w '%{json}'`, and any table of curl's timers.
 
 curl's times are seconds since the start of the transfer, and 0 for a phase that was not reached.
 A record's are the phases themselves, and leave out the name lookup.
 """
 
+import copy
 import re
 
 import polars as pl
 
-from pqmeter_ingest.files.options import FileError, Unit
+from pqmeter_ingest.files.options import FileError, ImportOptions, Unit, assignments
 from pqmeter_ingest.outcomes import alert_of, outcomes_of
+from pqmeter_ingest.tables.names import folded, split_unit
 from pqmeter_ingest.tables.sheet import Sheet, key
 
 # From the section "Exit codes" of curl's manual. The message often knows better: 56 is any failure
@@ -35,11 +37,47 @@ _CURL_KEYS = re.compile(
     r"|urle?([._]\w+)?|urlnum|certs|content_type|conn_id|xfer_id|curl_version|errormsg|exitcode"
     r"|method|referer|scheme"
 )
+_TIMERS = {
+    "time_namelookup": "dns",
+    "time_connect": "connect",
+    "time_appconnect": "handshake",
+    "time_starttransfer": "ttfb",
+    "time_total": "ttlb",
+}
+_READ = (*_TIMERS, "time_pretransfer", "http_code", "response_code", "exitcode", "errormsg")
+_READ += ("num_connects", "num_redirects", "http_version", "remote_ip", "url_effective")
+# People head the columns "Time appconnect", "appconnect_s" and the like.
+_BY_LETTERS = {name.replace("_", "").removeprefix("time"): name for name in _READ}
+_NAMES_A_GROUP = ("curve", "curves", "group", "groups", "kex", "key_exchange", "named_group")
+
+
+def _curls_name(name: str) -> str:
+    letters = folded(split_unit(name)[0]).replace("_", "")
+    return _BY_LETTERS.get(letters.removeprefix("time").removesuffix("time"), name)
+
+
+def _respelled(sheet: Sheet) -> Sheet:
+    other = copy.copy(sheet)
+    other.names = [name if name in _READ else _curls_name(name) for name in sheet.names]
+    return other
 
 
 def recognises(sheet: Sheet) -> bool:
     """Whether the sheet has curl's cumulative times."""
-    return {"time_connect", "time_appconnect"} <= set(sheet.names)
+    return {"time_connect", "time_appconnect"} <= set(_respelled(sheet).names)
+
+
+def refuse_lone_timer(options: ImportOptions) -> None:
+    for name, column in assignments(options.map, flag="--map").items():
+        if name.startswith("handshake") and _curls_name(column) == "time_appconnect":
+            raise FileError(
+                "curl's time_appconnect counts from the start, with the lookup and the TCP "
+                "connect in it; have curl write time_connect too, which is then taken off"
+            )
+
+
+def outcome_of_exit_code(code: str) -> str:
+    return _OUTCOMES.get(code, "other")
 
 
 def _number(sheet: Sheet, name: str) -> pl.Expr:
@@ -52,8 +90,11 @@ def _status(sheet: Sheet) -> pl.Expr:
 
 def _exit_code(sheet: Sheet) -> pl.Expr:
     secured = _number(sheet, "time_appconnect") > 0
-    return sheet.column("exitcode").fill_null(
-        pl.when(secured).then(pl.lit("0")).otherwise(pl.lit(""))
+    return (
+        _number(sheet, "exitcode")
+        .cast(pl.Int64, strict=False)
+        .cast(pl.String)
+        .fill_null(pl.when(secured).then(pl.lit("0")).otherwise(pl.lit("")))
     )
 
 
@@ -129,8 +170,16 @@ def _is_quic(sheet: Sheet) -> pl.Expr:
     return (_number(sheet, "http_version") == 3).fill_null(False)
 
 
-def _with_own_columns(sheet: Sheet, fields: dict[str, pl.Expr]) -> tuple[Sheet, list[pl.Expr]]:
-    own = {name: sheet.column(name) for name in sheet.names if not _CURL_KEYS.fullmatch(name)}
+def _with_own_columns(
+    sheet: Sheet, fields: dict[str, pl.Expr], options: ImportOptions
+) -> tuple[Sheet, list[pl.Expr]]:
+    mapped = {folded(text) for text in assignments(options.map, flag="--map").values()}
+    own = {
+        name: sheet.column(name)
+        for name in sheet.names
+        if not _CURL_KEYS.fullmatch(name)
+        or (folded(name) in mapped and name not in (*_TIMERS, "exitcode", "errormsg"))
+    }
     result = sheet.blank()
     result.format = "curl's timings"
     return result, [
@@ -138,10 +187,34 @@ def _with_own_columns(sheet: Sheet, fields: dict[str, pl.Expr]) -> tuple[Sheet, 
     ]
 
 
-def read(sheet: Sheet, *, unit: Unit | None) -> Sheet:
+def _unit_of(written: Sheet, stated: Unit | None) -> Unit | None:
+    named = {split_unit(name)[1] for name in written.names if _curls_name(name) in _TIMERS}
+    if len(units := (named | {stated}) - {None}) > 1:
+        raise FileError("curl's timers must all be in one unit; drop --unit, or rename the columns")
+    return next(iter(units), None)
+
+
+def _name_columns(result: Sheet, written: Sheet, options: ImportOptions) -> None:
+    """A timer that `--map` names stands for its phase, and a column of groups for the arm."""
+    result.is_from_tool = True
+    for name in written.names:
+        meant = (_TIMERS | {"exitcode": "outcome", "errormsg": "error"}).get(_curls_name(name))
+        if meant:
+            result.aliases[name] = result.aliases[_curls_name(name)] = result.names.index(meant)
+    groups = [number for number, name in enumerate(result.names) if folded(name) in _NAMES_A_GROUP]
+    stated = assignments(options.map, flag="--map") | assignments(options.set, flag="--set")
+    if len(groups) == 1 and "arm" not in {*stated, *map(folded, result.names)}:
+        result.aliases[result.names[groups[0]]] = groups[0]
+        result.names[groups[0]] = "arm"
+
+
+def read(written: Sheet, options: ImportOptions) -> Sheet:
     """A row for each connection, with record fields for columns."""
-    if not recognises(sheet):
+    if not recognises(written):
         raise FileError("it lacks time_connect and time_appconnect; run curl with -w '%{json}\\n'")
+    if options.layout != "long":
+        raise FileError("it holds curl's timers, with a row for each transfer; drop --layout")
+    sheet, unit = _respelled(written), _unit_of(written, options.unit)
     is_quic, code = _is_quic(sheet), _exit_code(sheet)
     code = pl.when((code == "0") & (_status(sheet) >= 400)).then(pl.lit("22")).otherwise(code)
     # QUIC has no connect of its own: its handshake begins once the name is resolved.
@@ -153,8 +226,8 @@ def read(sheet: Sheet, *, unit: Unit | None) -> Sheet:
     fields["connect"] = pl.when(~is_quic).then(fields["connect"])
     fields["transport"] = pl.when(is_quic).then(pl.lit("quic"))
     fields["alert"] = pl.col("alert")
-    result, columns = _with_own_columns(sheet, fields)
-    result.tool_columns = {}
+    result, columns = _with_own_columns(sheet, fields, options)
+    _name_columns(result, written, options)
     for chunk in sheet.chunks():
         _check(chunk, sheet, unit)
         rows = chunk.filter(~_made_no_handshake(sheet)).with_columns(said=fields["error"])
@@ -165,13 +238,4 @@ def read(sheet: Sheet, *, unit: Unit | None) -> Sheet:
         result.notes.append(
             f"Transfers left out for having reused a connection, or no TLS: {left_out}."
         )
-    return result
-
-
-def read_as_first_released(sheet: Sheet, *, unit: Unit | None) -> Sheet:
-    """The rows from which release 0.1.0 made its ids: every transfer, by its exit code alone."""
-    fields = _fields(sheet, unit or "s", _exit_code(sheet), _number(sheet, "time_connect"))
-    result, columns = _with_own_columns(sheet, fields)
-    for chunk in sheet.chunks():
-        result.add_chunk(chunk.select("line", *columns))
     return result

@@ -26,10 +26,17 @@ _KEYS = {value: (*names, *map(str.upper, names)) for value, names in _OPERATORS.
 
 def _values(lines: pl.Series) -> pl.DataFrame:
     port = pl.col("address").str.extract(r"[\].][0-9]*:([0-9]+)$")
+    is_timed = pl.col("handshake").fill_null("-") != "-"
+    # A connection that was given up during its handshake has a version, but no time and no reason.
+    began = pl.any_horizontal(pl.col("version", "cipher", "group").fill_null("-") != "-")
+    could_be_timed = lines.str.contains(f"(?i){_OPERATORS['handshake'][0]}")
+    was_abandoned = began & could_be_timed & (pl.col("protocol").fill_null("-") == "-")
+    # Envoy writes underscores for the spaces in a reason.
+    reason = pl.col("error").replace(["-", ""], None).str.replace_all("_", " ", literal=True)
+    abandoned = pl.when(was_abandoned).then(pl.lit("closed during the handshake"))
     return values_of(lines, _KEYS).with_columns(
         port=pl.coalesce("port", port),
-        # Envoy writes underscores for the spaces in this one.
-        error=pl.col("error").str.replace_all("_", " ", literal=True),
+        error=pl.when(~is_timed).then(pl.coalesce(reason, abandoned)),
         # The log of an HTTP filter has a line for each request, and numbers none of them.
         connection=pl.coalesce("connection", "port", port),
     )

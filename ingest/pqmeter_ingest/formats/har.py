@@ -55,8 +55,13 @@ class _Entry(msgspec.Struct):
     address: str | None = msgspec.field(name="serverIPAddress", default=None)
 
 
+class _Creator(msgspec.Struct):
+    name: str | None = None
+
+
 class _Log(msgspec.Struct):
     entries: list[msgspec.Raw]
+    creator: _Creator | None = None
 
 
 class _Archive(msgspec.Struct):
@@ -71,11 +76,19 @@ def _taken(time: float | None) -> float | None:
     return None if time is None or time < 0 else time
 
 
-def _phases(entry: _Entry, ssl: float) -> Cells:
-    timings = entry.timings
-    # HAR 1.2 counts `ssl` in `connect`. A writer that does not gives itself away by a shorter one.
+def _tcp_connect(timings: _Timings, ssl: float, writer: str) -> float | None:
+    """HAR 1.2 counts `ssl` in `connect`. Firefox leaves it out, and Chrome counts `dns` in too."""
     whole = _taken(timings.connect)
-    connect = None if whole is None else whole - ssl if whole >= ssl else whole
+    if whole is None or re.search("Firefox|Firebug|Tor Browser|LibreWolf", writer):
+        return whole
+    lookup = (_taken(timings.dns) or 0) if writer == "WebInspector" else 0
+    # A writer that counts less than we expect gives itself away by a shorter time.
+    return next(whole - held for held in (ssl + lookup, ssl, 0) if whole >= held)
+
+
+def _phases(entry: _Entry, ssl: float, writer: str) -> Cells:
+    timings = entry.timings
+    connect = _tcp_connect(timings, ssl, writer)
     is_quic = bool(re.match(r"h3|http/3|quic", entry.response.version or "", re.IGNORECASE))
     first_byte = (connect, ssl, _taken(timings.send), _taken(timings.wait))
     is_answered = (entry.response.status or 0) > 0
@@ -89,7 +102,7 @@ def _phases(entry: _Entry, ssl: float) -> Cells:
     }
 
 
-def _add(connections: Connections, number: int, entry: _Entry) -> None:
+def _add(connections: Connections, number: int, entry: _Entry, writer: str) -> None:
     ssl, error = _taken(entry.timings.ssl), entry.response.error or ""
     # A request that the page cancelled, or that an extension blocked, says nothing of the network.
     has_failed = outcome_of(error) != "other" or bool(re.search("SSL|QUIC|CONNECTION", error))
@@ -102,7 +115,7 @@ def _add(connections: Connections, number: int, entry: _Entry) -> None:
         connections.leave_out(NO_TLS)
     elif ssl:
         ending = failure(error) if has_failed else answer(str(entry.response.status))
-        connections.add(number, {**cells, **_phases(entry, ssl), **ending})
+        connections.add(number, {**cells, **_phases(entry, ssl, writer), **ending})
     elif has_failed and (entry.response.status or 0) <= 0:
         connections.add(number, {**cells, **failure(error)})
     else:
@@ -115,14 +128,15 @@ def read(job: Job) -> Sheet:
     if path.stat().st_size > MAX_BYTES:
         raise TooLargeError("a HAR file may have 1 GiB; save it without the responses' content")
     try:
-        text = path.read_text(encoding=text_encoding(path, sheet), errors="replace")
-        entries = msgspec.json.decode(text, type=_Archive).log.entries
+        text = path.read_text(encoding=text_encoding(job.file, sheet), errors="replace")
+        log = msgspec.json.decode(text, type=_Archive).log
     except (msgspec.DecodeError, RecursionError) as error:
         raise FileError(f"it is not a whole HAR file ({error}); save it again") from error
     connections = Connections(sheet, "a HAR file")
-    for number, raw in enumerate(entries, start=1):
+    writer = (log.creator and log.creator.name) or ""
+    for number, raw in enumerate(log.entries, start=1):
         try:
-            _add(connections, number, msgspec.json.decode(raw, type=_Entry, strict=False))
+            _add(connections, number, msgspec.json.decode(raw, type=_Entry, strict=False), writer)
         except msgspec.DecodeError as error:
             # The entry itself may hold cookies and passwords, so it is not kept.
             sheet.refuse("", line=number, reason=f"the entry cannot be read ({error})")

@@ -18,8 +18,7 @@ from pqmeter_ingest.formats.requests import (
     is_plain,
     milliseconds,
 )
-from pqmeter_ingest.labels import label_text
-from pqmeter_ingest.strict_json import Invalid, read_object, shown
+from pqmeter_ingest.strict_json import shown
 from pqmeter_ingest.tables.sheet import Sheet
 
 # In the order in which k6 writes them.
@@ -28,6 +27,7 @@ _METRICS = [
     for phase in ("connecting", "tls_handshaking", "sending", "waiting", "receiving")
 ]
 _CSV_COLUMNS = ("metric_name", "timestamp", "metric_value")
+_JSON_TAG = "data.tags."
 _JSON_COLUMNS = ("metric", "data.time", "data.value")
 # k6's own tags. Any other is the user's, and becomes a field or a label.
 _OWN_TAGS = frozenset(
@@ -69,7 +69,7 @@ def recognises(sheet: Sheet) -> bool:
 def _tag_columns(sheet: Sheet) -> list[str]:
     if "metric_name" in sheet.names:
         return [name for name in sheet.names if name not in _CSV_COLUMNS]
-    return ["data.tags"]
+    return [name for name in sheet.names if name.startswith(_JSON_TAG)]
 
 
 def _number(text: str) -> float | None:
@@ -107,12 +107,8 @@ def _requests(sheet: Sheet, result: Sheet) -> Iterator[_Request]:
 
 
 def _tags_of(request: _Request, columns: list[str]) -> dict[str, str]:
-    tags = {name: cell for name, cell in zip(columns, request.tag_cells, strict=True) if cell}
-    try:
-        members = read_object(tags.pop("data.tags", "{}").encode())
-    except Invalid:
-        members = {}
-    tags |= {name: label_text(value) for name, value in members.items() if value}
+    cells = zip(columns, request.tag_cells, strict=True)
+    tags = {name.removeprefix(_JSON_TAG): cell for name, cell in cells if cell}
     extra = tags.pop("extra_tags", "")
     return tags | dict(parse_qsl(extra.replace("+", "%2B")))
 
@@ -148,7 +144,7 @@ def read(sheet: Sheet) -> Sheet:
     """A row for each connection. Its arm is the tag `arm`, or else the scenario."""
     if not recognises(sheet):
         raise FileError("it is not k6's output; run k6 with --out csv=FILE or --out json=FILE")
-    sheet = sheet.respelled([name.casefold() for name in sheet.names])
+    sheet = sheet.respelled(n.casefold() for n in sheet.names if not n.startswith(_JSON_TAG))
     result, columns = sheet.blank(), _tag_columns(sheet)
     connections = Connections(result, "k6's metrics")
     is_timed = False

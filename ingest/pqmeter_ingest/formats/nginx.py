@@ -17,6 +17,7 @@ _KEYS = {
     "version": ("ssl_protocol",),
     "cipher": ("ssl_cipher",),
     "group": ("ssl_curve",),
+    "signature": ("ssl_sigalg",),
     "resumed": ("ssl_session_reused",),
     "rtt": ("tcpinfo_rtt",),
     "protocol": ("server_protocol",),

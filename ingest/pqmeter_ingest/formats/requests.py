@@ -84,7 +84,8 @@ class Connections:
         self._flush()
         sheet = self._sheet
         numbers = {name: number for number, name in enumerate(sheet.names)}
-        sheet.tool_columns = {old: numbers[new] for old, new in aliases.items() if new in numbers}
+        sheet.is_from_tool = True
+        sheet.aliases = {old: numbers[new] for old, new in aliases.items() if new in numbers}
         sheet.spare = {numbers[name] for name in spare if name in numbers}
         sheet.notes += [f"Requests left out for {why}: {n}." for why, n in self._left_out.items()]
         return sheet

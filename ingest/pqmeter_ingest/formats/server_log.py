@@ -27,9 +27,10 @@ from pqmeter_store.record import VERSION
 VALUES = (
     *("time", "address", "port", "connection", "host", "version", "cipher", "group", "resumed"),
     *("handshake", "rtt", "protocol", "user_agent", "error", "later", "vantage", "country"),
+    *("signature", "unknown_group"),
 )
 """What a log may say, each as text. `later` is "true" or "false" where a line shows whether an
-earlier request used its connection."""
+earlier request used its connection. `unknown_group` is set where a line cannot name the group."""
 
 DOCS = "docs/logs.md has a log format to paste"
 _NOTHING = ["", "-", "UNDEF", "(NONE)"]
@@ -53,7 +54,7 @@ class LogFormat:
     note: str
 
 
-def _mapped(column: pl.Series, change: Callable[[str], str | None]) -> pl.Series:
+def mapped(column: pl.Series, change: Callable[[str], str | None]) -> pl.Series:
     distinct = column.drop_nulls().unique()
     changed = pl.Series(map(change, distinct), dtype=pl.String)
     return column.replace_strict(distinct, changed, default=None, return_dtype=pl.String)
@@ -178,7 +179,7 @@ class _Reader:
         return ids_from_content(rows["moment"].dt.epoch("us").to_numpy(), contents)
 
     def _values(self, rows: pl.DataFrame) -> dict[str, pl.Expr | pl.Series]:
-        is_ok, group = pl.col("error").is_null(), _mapped(rows["group"], canonical_group)
+        is_ok, group = pl.col("error").is_null(), mapped(rows["group"], canonical_group)
         is_quic = pl.col("protocol").str.contains(r"(?i)^(h3|http/3|quic)")
         rtt = pl.col("rtt").cast(pl.Float64) * self._log.rtt_us
         labels = {
@@ -193,12 +194,14 @@ class _Reader:
             "side": pl.lit("server"),
             "origin": pl.lit("imported"),
             "arm": pl.coalesce(
-                group, pl.when(is_ok).then(pl.lit("no_key_share")), pl.lit("unknown")
+                group,
+                pl.when(is_ok & pl.col("unknown_group").is_null()).then(pl.lit("no_key_share")),
+                pl.lit("unknown"),
             ),
             "negotiated_group": group,
             "outcome": outcomes_of(rows["error"]).fill_null("ok"),
             "error": pl.col("error").str.head(250),
-            "alert": _mapped(rows["error"], alert_of),
+            "alert": mapped(rows["error"], alert_of),
             "handshake_us": pl.when(is_ok).then(
                 (pl.col("handshake").cast(pl.Float64) * self._log.handshake_us).round(3)
             ),
@@ -207,6 +210,7 @@ class _Reader:
             "transport": pl.when(is_quic).then(pl.lit("quic")).otherwise(pl.lit("tcp")),
             "tls_version": pl.when(is_ok).then("version"),
             "cipher": pl.when(is_ok).then("cipher"),
+            "signature": pl.when(is_ok).then("signature"),
             "target": pl.col("host").str.to_lowercase(),
             "vantage": pl.col("vantage"),
             "country": pl.col("country"),
@@ -220,7 +224,8 @@ class _Reader:
         rows = self._rows(first_line, data)
         if rows.is_empty() or (rows := self._handshakes(rows)).is_empty():
             return None
-        if not self.names_groups:
+        could_name_one = rows["error"].is_null() & rows["unknown_group"].is_null()
+        if not self.names_groups and could_name_one.any():
             raise FileError(
                 f"the log does not name each connection's group; {DOCS}. If this server has one "
                 "arm for all, add --set arm=NAME"

@@ -4,7 +4,6 @@ import polars as pl
 
 from pqmeter_ingest.files.options import FileError, ImportOptions, assignments
 from pqmeter_ingest.labels import check_label_name
-from pqmeter_ingest.rules import LATER_FIELDS
 from pqmeter_ingest.strict_json import Invalid, shown
 from pqmeter_ingest.tables.cells import Spelling, read_cell
 from pqmeter_ingest.tables.mapping import LABEL, target_named
@@ -18,7 +17,7 @@ def stated_values(options: ImportOptions) -> tuple[dict[str, pl.Expr], dict[str,
     fields: dict[str, pl.Expr] = {}
     labels: dict[str, str] = {}
     for name, text in assignments(options.set, flag="--set").items():
-        target = name if name in LATER_FIELDS else target_named(name, flag="--set")
+        target = target_named(name, flag="--set")
         if target.startswith(LABEL):
             labels[target.removeprefix(LABEL)] = text
             continue

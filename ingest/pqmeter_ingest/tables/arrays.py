@@ -8,7 +8,15 @@ import polars as pl
 
 from pqmeter_ingest.files.options import FileError, ImportOptions, Unit, assignments
 from pqmeter_ingest.strict_json import shown
-from pqmeter_ingest.tables.names import DURATIONS, field_named, field_of_column, folded, split_unit
+from pqmeter_ingest.tables.failures import marks_failures
+from pqmeter_ingest.tables.names import (
+    DURATIONS,
+    field_named,
+    field_of_column,
+    folded,
+    spellings,
+    split_unit,
+)
 from pqmeter_ingest.tables.sheet import Sheet, key
 from pqmeter_ingest.tables.summaries import names_a_summary
 
@@ -59,6 +67,22 @@ def _mapped_durations(options: ImportOptions) -> set[str]:
     }
 
 
+def _names_of(sheet: Sheet, number: int) -> set[str]:
+    aliases = (alias for alias, own in sheet.aliases.items() if own == number)
+    return {each for name in (sheet.names[number], *aliases) for each in spellings(name)}
+
+
+def _companions(sheet: Sheet, first_rows: pl.DataFrame, options: ImportOptions) -> list[int]:
+    """The arrays that say something of each sample, such as whether it failed."""
+    mapped = {folded(text) for text in assignments(options.map, flag="--map").values()}
+    return [
+        number
+        for number, name in enumerate(sheet.names)
+        if marks_failures(name) or _names_of(sheet, number) & mapped
+        if first_rows[key(number)].str.contains(_ARRAY).all(ignore_nulls=False)
+    ]
+
+
 def _choose(sheet: Sheet, first_rows: pl.DataFrame, arrays: list[int]) -> tuple[int, Unit | None]:
     """The one array that holds the timings, or -1, with the unit that their summary has."""
     durations = [n for n, name in enumerate(sheet.names) if n not in arrays and _is_duration(name)]
@@ -77,7 +101,7 @@ def _choose(sheet: Sheet, first_rows: pl.DataFrame, arrays: list[int]) -> tuple[
 
 def _spread(sheet: Sheet, chosen: list[int], arrays: list[int], units: dict[int, str]) -> Sheet:
     result = sheet.blank()
-    result.delimiter = sheet.delimiter
+    result.delimiter, result.aliases = sheet.delimiter, sheet.aliases
     for name in sheet.names:
         result.add_column(name)
     summaries = (
@@ -108,7 +132,7 @@ def spread_arrays(sheet: Sheet, options: ImportOptions) -> tuple[Sheet, tuple[st
     if not arrays:
         return sheet, ()
     mapped = _mapped_durations(options) - {"*"}
-    chosen = [number for number in arrays if folded(sheet.names[number]) in mapped]
+    chosen = [number for number in arrays if _names_of(sheet, number) & mapped]
     if options.layout == "wide" and not mapped:
         return _spread(sheet, arrays, arrays, {}), ()
     if mapped and not chosen:
@@ -130,4 +154,5 @@ def spread_arrays(sheet: Sheet, options: ImportOptions) -> tuple[Sheet, tuple[st
         if not (options.unit or split_unit(sheet.names[number])[1])
         if (unit := _choose(sheet, first_rows, [number])[1])
     }
+    chosen += [each for each in _companions(sheet, first_rows, options) if each not in chosen]
     return _spread(sheet, chosen, arrays, dict(units)), added

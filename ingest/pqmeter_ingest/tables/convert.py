@@ -1,29 +1,26 @@
 """Turns a table's rows into valid records, and sets aside the rows that cannot be."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import polars as pl
 
 from pqmeter_ingest.files.options import FileError, ImportOptions, Unit
 from pqmeter_ingest.labels import with_labels
-from pqmeter_ingest.pseudonyms import current_key, pseudonyms_of
-from pqmeter_ingest.rules import DRAFT_SCHEMA, apply_rules
+from pqmeter_ingest.pseudonyms import pseudonyms_of
+from pqmeter_ingest.rules import DRAFT_SCHEMA, apply_rules, composed
 from pqmeter_ingest.steering import read_cells
 from pqmeter_ingest.strict_json import compact, shown
 from pqmeter_ingest.tables.cells import Reading, Spelling, read_cell, trimmed
 from pqmeter_ingest.tables.failures import marked_failures
-from pqmeter_ingest.tables.identity import AS_WRITTEN, identity_of
-from pqmeter_ingest.tables.mapping import LABEL, Mapping, later_fields
+from pqmeter_ingest.tables.fit import misfit
+from pqmeter_ingest.tables.mapping import LABEL, Mapping
 from pqmeter_ingest.tables.names import split_unit
 from pqmeter_ingest.tables.numbers import find_decimal_mark, lacks_unit
 from pqmeter_ingest.tables.sheet import Sheet, key
-from pqmeter_store.record import FIELD_BY_NAME, SCHEMA, VERSION
+from pqmeter_store.record import FIELD_BY_NAME, PHASES, SCHEMA, VERSION
 
 # Stands in until the whole file is read, since the real ids depend on all of it.
 _NO_ID = "00000000-0000-0000-0000-000000000000"
-_KEYLESS = "keyless_"
-_PHASES = ("connect_us", "handshake_us", "ttfb_us", "ttlb_us")
 
 
 def _covered_by_flag(named: dict[str, Unit | None], mapping: Mapping, stated: Unit) -> set[str]:
@@ -32,8 +29,8 @@ def _covered_by_flag(named: dict[str, Unit | None], mapping: Mapping, stated: Un
     if chosen := mapping.stated & named.keys():
         return set(chosen)
     unnamed = {name for name, unit in named.items() if unit is None}
-    if unnamed & set(_PHASES) or len(unnamed) > 1 or stated in named.values():
-        return unnamed & set(_PHASES)
+    if unnamed & set(PHASES) or len(unnamed) > 1 or stated in named.values():
+        return unnamed & set(PHASES)
     return unnamed
 
 
@@ -59,23 +56,12 @@ def _without_time_to_fail(mapping: Mapping) -> Iterator[pl.Expr]:
     """People write 0, or the time until it failed, for a failed connection. Read as a duration,
     that would pass for a success. So a phase keeps its time only if a later one shows none.
     """
-    phases = [name for name in _PHASES if name in mapping.durations]
+    phases = [name for name in PHASES if name in mapping.durations]
     answered = pl.col("outcome").is_in(["ok", "http"])
     for at, name in enumerate(phases):
         unreached = (pl.col(later).fill_null(0) == 0 for later in phases[at + 1 :])
         ended = (pl.col(name) > 0) & pl.any_horizontal(False, *unreached)
         yield pl.when(answered | ended).then(pl.col(name))
-
-
-@dataclass(frozen=True)
-class Converted:
-    """A chunk's valid records, in the file's order. Only those of an export have their ids yet."""
-
-    records: pl.DataFrame
-    identity: pl.DataFrame
-    """What their ids are made from."""
-    first_identity: pl.DataFrame
-    """What release 0.1.0 made its ids from, for the same rows."""
 
 
 class Converter:
@@ -89,33 +75,39 @@ class Converter:
         self.units = _units(sheet, mappings, options.unit)
         columns = set(self.units)
         decimal = options.decimal or (find_decimal_mark(sheet, columns) if columns else "point")
-        if sheet.tool_columns is not None:
+        if sheet.is_from_tool:
             decimal = "point"
         self.spelling = Spelling(decimal, options.time_format)
         self.rows_without_timing = 0
         self.marked_failures = 0
+        self.zero_handshakes = 0
 
-    def batches(self) -> Iterator[Converted]:
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """Valid records, in the file's order. Only those of an export have their ids yet."""
         for chunk in self._sheet.chunks():
             cells = self._cleaned(chunk)
             self._require_units(cells)
             parts = [self._convert(cells, mapping) for mapping in self._mappings]
             yield self._converted(pl.concat(parts).sort("row", maintain_order=True))
 
-    def _converted(self, rows: pl.DataFrame) -> Converted:
+    def _converted(self, rows: pl.DataFrame) -> pl.DataFrame:
         mapping = self._mappings[0]
         if mapping.is_export:
-            records = rows.select(SCHEMA.names())
-            return Converted(records, records.clear(), records.clear())
-        unmarked = rows.filter("is_timed").with_columns(_without_time_to_fail(mapping))
+            return rows.select(SCHEMA.names())
         is_marked = pl.col("failure").is_not_null() & (pl.col("outcome") == "ok")
         self.marked_failures += rows.select(is_marked.sum()).item()
-        marked = rows.with_columns(outcome=pl.coalesce("failure", "outcome"))
-        marked = marked.with_columns(_without_time_to_fail(mapping))
-        identity = identity_of(marked, key=b"")
-        is_same = not current_key() and marked.equals(unmarked)
-        first_identity = identity if is_same else identity_of(unmarked, key=current_key())
-        return Converted(marked.select(SCHEMA.names()), identity, first_identity)
+        rows = self._without_zeros(rows.with_columns(outcome=pl.coalesce("failure", "outcome")))
+        return rows.with_columns(_without_time_to_fail(mapping)).select(SCHEMA.names())
+
+    def _without_zeros(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """No handshake takes no time. Tools write 0 for one that failed or was not needed."""
+        is_zero = ((pl.col("handshake_us") == 0) & (pl.col("outcome") == "ok")).fill_null(False)
+        self.zero_handshakes += rows.select(is_zero.sum()).item()
+        went_on = (pl.col("ttfb_us") > 0).fill_null(False) | self._mappings[0].has("outcome")
+        return rows.with_columns(
+            outcome=pl.when(is_zero & ~went_on).then(pl.lit("other")).otherwise("outcome"),
+            handshake_us=pl.when(~is_zero).then("handshake_us"),
+        )
 
     def _cleaned(self, chunk: pl.DataFrame) -> pl.DataFrame:
         mapping, cells = self._mappings[0], pl.exclude("line")
@@ -123,9 +115,7 @@ class Converter:
             chunk = chunk.with_columns(trimmed(cells))
             # Before anything else, so that not even a dead letter holds a client's name.
             for number in set(mapping.columns.get("client", ())):
-                hidden = pseudonyms_of(names := chunk[key(number)])
-                keyless = pseudonyms_of(names, b"") if current_key() else hidden
-                chunk = chunk.with_columns(hidden, keyless.alias(_KEYLESS + key(number)))
+                chunk = chunk.with_columns(pseudonyms_of(composed(chunk[key(number)])))
         elif self._sheet.delimiter:
             chunk = chunk.with_columns(map(read_cells, chunk.select(cells)))
         return chunk.with_row_index("row")
@@ -147,40 +137,41 @@ class Converter:
             f"name (as in {field}_us), or keep it as text with --map {LABEL}{field}_text={name}"
         )
 
-    def _cell(self, mapping: Mapping, target: str, prefix: str = "") -> pl.Expr:
+    def _cell(self, mapping: Mapping, target: str) -> pl.Expr:
         if target in mapping.constants:
             return pl.repeat(mapping.constants[target], pl.len(), dtype=pl.String)
         if target not in mapping.columns:
             return pl.lit(None, pl.String)
-        first, *others = (pl.col(prefix + key(number)) for number in mapping.columns[target])
+        first, *others = (pl.col(key(number)) for number in mapping.columns[target])
         if not others:
             return first
         joined = pl.concat_str([each.fill_null("") for each in (first, *others)], separator=",")
         return pl.when(pl.coalesce(first, *others).is_not_null()).then(joined)
 
-    def _labels_and_later_fields(self, mapping: Mapping) -> dict[str, pl.Expr]:
-        """A user's column fills a later field where it can, and stays the label that it always
-        was. In an export, or from a known tool, only a value that does not fit is a label."""
-        targets = [name for name in mapping.columns | mapping.constants if name.startswith(LABEL)]
-        cells = {target: self._cell(mapping, target) for target in targets}
+    def _field_cell(self, mapping: Mapping, name: str) -> pl.Expr:
+        cell = self._cell(mapping, name)
+        if name in mapping.partly_labels:
+            return pl.when(~misfit(FIELD_BY_NAME[name], cell)).then(cell)
+        return cell
+
+    def _labels(self, mapping: Mapping) -> pl.Expr:
+        cells = {
+            target.removeprefix(LABEL): self._cell(mapping, target)
+            for target in mapping.columns | mapping.constants
+            if target.startswith(LABEL)
+        }
+        for name in sorted(mapping.partly_labels - cells.keys()):
+            cell = self._cell(mapping, name)
+            cells[name] = pl.when(misfit(FIELD_BY_NAME[name], cell)).then(cell)
         if self.spelling.decimal == "comma":
             decimal = r"^(-?[0-9]+),([0-9]+)$"
             cells = {name: cell.str.replace(decimal, "${1}.${2}") for name, cell in cells.items()}
-        labels, values = self._cell(mapping, "labels"), {}
-        for name, target in later_fields(mapping, self._options).items():
-            cell, choices = cells[target], FIELD_BY_NAME[name].choices
-            fits = cell.is_in(choices) if choices else cell.is_not_null()
-            values[name] = pl.when(fits).then(cell)
-            if mapping.is_export or self._sheet.tool_columns is not None:
-                kept = with_labels(labels, {target.removeprefix(LABEL): cells.pop(target)})
-                labels = pl.when(cell.is_not_null() & ~fits).then(kept).otherwise(labels)
-        added = {target.removeprefix(LABEL): cell for target, cell in cells.items()}
-        return values | {"labels": with_labels(labels, added)}
+        return with_labels(self._cell(mapping, "labels"), cells)
 
     def _convert(self, cells: pl.DataFrame, mapping: Mapping) -> pl.DataFrame:
         units = {name: self.units[number] for name, number in mapping.durations.items()}
         readings = {
-            name: read_cell(field, self._cell(mapping, name), self.spelling, units.get(name))
+            name: read_cell(field, self._field_cell(mapping, name), self.spelling, units.get(name))
             for name in mapping.columns | mapping.constants
             if (field := FIELD_BY_NAME.get(name))
         }
@@ -191,7 +182,7 @@ class Converter:
             "outcome": pl.lit("ok"),
             "origin": pl.lit(None if mapping.is_export else "imported"),
             **{name: reading.value for name, reading in readings.items()},
-            **self._labels_and_later_fields(mapping),
+            "labels": self._labels(mapping),
         }
         if "error" in readings and "outcome" not in readings and units:
             timed = pl.any_horizontal(readings[name].text.is_not_null() for name in units)
@@ -205,11 +196,7 @@ class Converter:
         valid = rows.filter(~pl.int_range(rows.height, eager=True).is_in(list(reasons)))
         reasons |= self._unreadable(rows, mapping, readings)
         refused = self._refuse(cells, mapping, reasons)
-        keyless = self._cell(mapping, "client", "" if mapping.is_export else _KEYLESS)
-        as_written = valid.with_columns(keyless_client=keyless).select(
-            "row", "is_timed", "failure", "keyless_client", pl.col(AS_WRITTEN).name.prefix("raw_")
-        )
-        return records.hstack(as_written).filter(~pl.col("row").is_in(refused))
+        return records.hstack(valid["row", "failure"]).filter(~pl.col("row").is_in(refused))
 
     def _with_timing(
         self, cells: pl.DataFrame, mapping: Mapping, readings: dict[str, Reading]
@@ -217,13 +204,13 @@ class Converter:
         """The rows that stand for a connection: they have a time, or say that there is none."""
         nothing = pl.lit(None, pl.String)
         if mapping.is_export:
-            return cells.with_columns(is_timed=True, failure=nothing)
+            return cells.with_columns(failure=nothing)
         telling = [*mapping.durations, *({"outcome", "error"} & mapping.columns.keys())]
         timed = [readings[name].text.is_not_null() for name in telling]
+        is_timed = pl.any_horizontal(timed) if mapping.durations else pl.lit(True)
         kept = cells.with_columns(
-            is_timed=pl.any_horizontal(timed) if mapping.durations else True,
             failure=nothing if self._is_wide else marked_failures(cells, mapping),
-        ).filter(pl.col("is_timed") | pl.col("failure").is_not_null())
+        ).filter(is_timed | pl.col("failure").is_not_null())
         if not self._is_wide:
             self.rows_without_timing += cells.height - kept.height
         return kept

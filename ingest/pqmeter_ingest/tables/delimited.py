@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from pqmeter_ingest.files.options import FileError, TooLargeError
-from pqmeter_ingest.files.unpack import is_utf8
+from pqmeter_ingest.files.unpack import Unpacked
 from pqmeter_ingest.strict_json import shown
 from pqmeter_ingest.tables.dialect import (
     DELIMITERS,
@@ -19,7 +19,7 @@ from pqmeter_ingest.tables.dialect import (
     is_number,
 )
 from pqmeter_ingest.tables.sheet import CHUNK_ROWS, Sheet
-from pqmeter_ingest.tables.summaries import refuse_summaries
+from pqmeter_ingest.tables.summaries import refuse_ranks, refuse_summaries
 
 MAX_ROW_CHARACTERS = 16 * 1024 * 1024
 SERIES_COLUMNS = ("condition", "sample", "position")
@@ -30,15 +30,13 @@ _SUMMARY = re.compile(
     r"(grand |sub)?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std ?dev|count", re.I
 )
 _RULE = re.compile(r"[-=+:|\s]{3,}")
-_NO_NUMBERS = "no row of numbers was found; import reads CSV, TSV, JSON lines and Parquet"
+_NO_NUMBERS = "no row of numbers was found; import reads CSV, TSV, JSON, Parquet and workbooks"
 
 
-def text_encoding(path: Path, sheet: Sheet) -> str:
-    """UTF-8, or else what Windows uses in the West."""
-    if is_utf8(path):
-        return "utf-8-sig"
-    sheet.notes.append("The file is not UTF-8, so it was read as Windows-1252.")
-    return "cp1252"
+def text_encoding(file: Unpacked, sheet: Sheet) -> str:
+    if file.encoding == "cp1252":
+        sheet.notes.append("The file is not UTF-8, so it was read as Windows-1252.")
+    return file.encoding
 
 
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
@@ -121,9 +119,9 @@ def _read_rows(
     return skipped
 
 
-def read_columns(path: Path, sheet: Sheet, *, is_known: Callable[[str], bool]) -> None:
+def read_columns(file: Unpacked, sheet: Sheet, *, is_known: Callable[[str], bool]) -> None:
     """Fill the sheet from a file with columns. Without a header they are named 1, 2, 3…"""
-    encoding = text_encoding(path, sheet)
+    path, encoding = file.path, text_encoding(file, sheet)
     sample = _sample(path, encoding)
     dialect = find_dialect(sample, is_known=is_known)
     if dialect is None:
@@ -141,9 +139,9 @@ def read_columns(path: Path, sheet: Sheet, *, is_known: Callable[[str], bool]) -
     _note_skipped(sheet, sorted(titles + _read_rows(rows, sheet, dialect, header)))
 
 
-def read_series(path: Path, sheet: Sheet) -> None:
+def read_series(file: Unpacked, sheet: Sheet) -> None:
     """Fill the sheet with a row for each sample, from lines of a condition and its samples."""
-    encoding = text_encoding(path, sheet)
+    path, encoding = file.path, text_encoding(file, sheet)
     delimiter = find_series_delimiter(_sample(path, encoding))
     if delimiter is None:
         raise FileError(_NO_NUMBERS)
@@ -158,6 +156,7 @@ def read_series(path: Path, sheet: Sheet) -> None:
             continue
         if not (kept or sheet.height):
             refuse_summaries(row[1:], line=line)
+            refuse_ranks(row[:1])
         is_title = not (kept or sheet.height or any(map(is_number, row[1:])))
         if is_title or filled(row[1:]) == 0 or row[0].startswith("#") or _is_summary(row):
             skipped.append(line)

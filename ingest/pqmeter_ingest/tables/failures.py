@@ -10,6 +10,7 @@ from pqmeter_ingest.tables.sheet import key
 
 _SUCCESS_FLAGS = ("success", "successful", "succeeded", "is_success", "ok", "established")
 _FAILURE_FLAGS = ("failed", "failure", "is_failed", "is_error")
+_EXIT_CODES = ("exit_code", "exit_codes", "exitcode", "exit_status", "returncode", "return_code")
 _VERDICTS = ("status", "result")
 _MESSAGES = ("err", "error_message", "error_msg", "errmsg", "errormsg", "exception")
 _NO_ERROR = [
@@ -18,6 +19,12 @@ _NO_ERROR = [
     *(word for word, outcome in OUTCOME_WORDS.items() if outcome == "ok" and word != "true"),
     *("-", "--", "n/a", "nil", "<nil>", "no error", "noerror", "[]", "{}", "undefined"),
 ]
+
+
+def marks_failures(name: str) -> bool:
+    """Whether a column of this name tells which rows failed."""
+    known = (*_SUCCESS_FLAGS, *_FAILURE_FLAGS, *_EXIT_CODES, *_VERDICTS, *_MESSAGES)
+    return folded(name) in (*known, "outcome", "error")
 
 
 def _by_message(cells: pl.Series) -> pl.Series:
@@ -33,6 +40,8 @@ def _by_label(name: str, cells: pl.Series) -> pl.Expr | pl.Series | None:
     if name in (*_SUCCESS_FLAGS, *_FAILURE_FLAGS):
         failing = [word for word, flag in FLAGS.items() if flag == (name in _FAILURE_FLAGS)]
         return pl.when(words.is_in(failing)).then(pl.lit("other"))
+    if name in _EXIT_CODES:
+        return pl.when(cells.cast(pl.Float64, strict=False) != 0).then(pl.lit("other"))
     if name in _VERDICTS:
         unclear = ("ok", "local", "http", "dns", "closed")
         failures = {word: each for word, each in OUTCOME_WORDS.items() if each not in unclear}

@@ -2,9 +2,9 @@
 
 import csv
 import re
-from pathlib import Path
 
 from pqmeter_ingest.files.options import FileError
+from pqmeter_ingest.files.unpack import Unpacked
 from pqmeter_ingest.tables.delimited import lines_of, text_encoding
 from pqmeter_ingest.tables.sheet import Sheet
 
@@ -28,7 +28,7 @@ def _cells(text: str, delimiter: str) -> list[str]:
         return [text]
 
 
-def read_fields_log(path: Path, sheet: Sheet) -> None:
+def read_fields_log(file: Unpacked, sheet: Sheet) -> None:
     """Fill the sheet. A later `#fields` line, as after a restart, may name other columns."""
     sheet.format = "a log with a #fields line"
     numbers: list[int] = []
@@ -41,7 +41,7 @@ def read_fields_log(path: Path, sheet: Sheet) -> None:
         lines.clear()
         rows.clear()
 
-    for line, whole in enumerate(lines_of(path, text_encoding(path, sheet)), start=1):
+    for line, whole in enumerate(lines_of(file.path, text_encoding(file, sheet)), start=1):
         text = whole.strip(" \r\n")
         if header := re.match(_FIELDS, text, re.IGNORECASE):
             delimiter = "\t" if "\t" in header[1] else " "

@@ -8,14 +8,21 @@ import polars as pl
 
 from pqmeter_ingest.files.options import FileError, ImportOptions, assignments
 from pqmeter_ingest.labels import check_label_name
-from pqmeter_ingest.rules import LATER_FIELDS
 from pqmeter_ingest.strict_json import Invalid, shown
 from pqmeter_ingest.tables.delimited import SERIES_COLUMNS
 from pqmeter_ingest.tables.dialect import is_number
-from pqmeter_ingest.tables.names import DURATIONS, field_named, field_of_column, folded, split_unit
+from pqmeter_ingest.tables.fit import overlong, share_of_misfits
+from pqmeter_ingest.tables.names import (
+    DURATIONS,
+    field_named,
+    field_of_column,
+    folded,
+    spellings,
+    split_unit,
+)
 from pqmeter_ingest.tables.sheet import Sheet, key
-from pqmeter_ingest.tables.summaries import refuse_summaries
-from pqmeter_store.record import FIELDS, MAX_LABELS
+from pqmeter_ingest.tables.summaries import refuse_rows_of_summaries, refuse_summaries
+from pqmeter_store.record import FIELDS, MAX_LABEL_NAME_BYTES, MAX_LABELS, PHASES
 
 LABEL = "labels."
 
@@ -23,6 +30,7 @@ _REQUIRED = {each.name for each in FIELDS if each.required}
 # In someone else's table, columns of these names mean something else.
 _RESERVED = {"v", "id", "origin", "labels"}
 _DURATION_FIELDS = {each.name for each in DURATIONS.values()}
+_MISFITS_OF_A_LABEL = 0.5
 _COUNTER = re.compile(r"#|n|no|nr|i|id|index|idx|row|iter|iteration|trial|sample|round|unnamed_0")
 
 
@@ -38,6 +46,9 @@ class Mapping:
     stated: frozenset[str] = frozenset()
     """The fields that `--map` named."""
 
+    partly_labels: set[str] = field(default_factory=set)
+    """The fields whose column has a few cells that do not fit, which are kept as labels."""
+
     def has(self, target: str) -> bool:
         return target in self.columns or target in self.constants
 
@@ -48,7 +59,8 @@ class Mapping:
 
 
 def _listed(sheet: Sheet) -> str:
-    names = ", ".join(map(shown, sheet.names[:40])) + (", …" if len(sheet.names) > 40 else "")
+    known = [*sheet.names, *sheet.unopened]
+    names = ", ".join(map(shown, known[:60])) + (", …" if len(known) > 60 else "")
     return f"The columns are: {names}"
 
 
@@ -59,9 +71,14 @@ def _find(name: str, sheet: Sheet) -> int | None:
             raise FileError(f"two columns are named {shown(name)}; rename one")
         if found:
             return found[0]
-    aliases = {folded(alias): number for alias, number in (sheet.tool_columns or {}).items()}
-    if folded(name) in aliases:
-        return aliases[folded(name)]
+    named = {each: number for number, each in enumerate(sheet.names)} | sheet.aliases
+    for reach in (lambda each: {folded(each)}, spellings):
+        reached = {number: each for each, number in named.items() if folded(name) in reach(each)}
+        if len(reached) > 1:
+            names = " and ".join(map(shown, list(reached.values())[:4]))
+            raise FileError(f"{shown(name)} could be {names}; give its whole name")
+        if reached:
+            return next(iter(reached))
     is_place = name.isascii() and name.isdigit() and 0 < int(name[:9]) <= len(sheet.names)
     return int(name) - 1 if is_place else None
 
@@ -82,7 +99,7 @@ def target_named(name: str, *, flag: str) -> str:
         raise FileError(f"{flag} cannot fill {name}; to keep it as a label, call it {LABEL}{name}")
     if known:
         return known.name
-    if name.startswith(LABEL) or name in LATER_FIELDS or flag != "--map":
+    if name.startswith(LABEL) or flag != "--map":
         return LABEL + name.removeprefix(LABEL)
     fields = ", ".join(
         each.name.removesuffix("_us") for each in FIELDS if each.name not in _RESERVED
@@ -122,6 +139,15 @@ def _map_by_name(mapping: Mapping, sheet: Sheet) -> None:
         known = field_of_column(sheet.names[number])
         if known is None or (known.name in _RESERVED and not mapping.is_export):
             continue
+        # If these were labels, failures would pass for successes, and times would be lost.
+        is_essential = mapping.is_export or known.name in ("outcome", "ts")
+        misfits = 0 if is_essential else share_of_misfits(sheet, number, known)
+        if misfits >= _MISFITS_OF_A_LABEL and not (known.name in PHASES and misfits < 1):
+            name = shown(sheet.names[number])
+            sheet.notes.append(f"The values of {name} do not fit {known.name}, so it is a label.")
+            continue
+        if misfits and known.default is None and known.kind != "duration":
+            mapping.partly_labels.update({known.name} - stated)
         if known.name not in stated and known.name in mapping.columns:
             first = sheet.names[mapping.columns[known.name][0]]
             raise FileError(
@@ -131,14 +157,27 @@ def _map_by_name(mapping: Mapping, sheet: Sheet) -> None:
         # A stated value replaces the column. In an export, or for a client, it is not a label.
         if known.name not in stated or mapping.is_export or known.name == "client":
             mapping.columns.setdefault(known.name, (number,))
-        elif sheet.tool_columns is not None:
+        elif sheet.is_from_tool:
             sheet.spare.add(number)
 
 
+def _fit_for_labels(mapping: Mapping, sheet: Sheet, numbers: list[int]) -> list[int]:
+    """Nobody asked for these columns, so one that cannot be a label must not refuse the rows."""
+    unfit = set(overlong(sheet, numbers))
+    unfit |= {n for n in numbers if len(sheet.names[n].encode()) > MAX_LABEL_NAME_BYTES}
+    if len(numbers) - len(unfit) + len(mapping.stated) + len(mapping.constants) > MAX_LABELS:
+        unfit |= {number for number in numbers if "." in sheet.names[number] and sheet.aliases}
+    if unfit:
+        names = ", ".join(shown(sheet.names[number]) for number in sorted(unfit)[:10])
+        sheet.notes.append(f"Columns left out, being too long or too many for labels: {names}.")
+        sheet.spare |= unfit
+    return [number for number in numbers if number not in unfit]
+
+
 def _label_the_rest(mapping: Mapping, sheet: Sheet, numbers: list[int]) -> None:
-    for number in numbers:
+    for number in _fit_for_labels(mapping, sheet, numbers):
         target = LABEL + sheet.names[number].removeprefix(LABEL)
-        if sheet.tool_columns is not None and mapping.has(target):
+        if sheet.is_from_tool and mapping.has(target):
             continue
         if target in mapping.columns:
             raise FileError(f"two columns are named {shown(sheet.names[number])}; rename one")
@@ -218,7 +257,11 @@ def _require_essentials(mapping: Mapping, sheet: Sheet, options: ImportOptions) 
     missing = []
     if not mapping.has("experiment"):
         missing.append("name the experiment with --experiment NAME")
-    if not mapping.has("arm") and options.layout == "rows":
+    if not mapping.has("arm") and sheet.is_from_tool:
+        missing.append(
+            "it does not say which group was used; add --set arm=NAME or --map arm=COLUMN"
+        )
+    elif not mapping.has("arm") and options.layout == "rows":
         missing.append("name the arm with --set arm=NAME, or use --row-label arm")
     elif not mapping.has("arm"):
         missing.append(
@@ -235,6 +278,8 @@ def _require_essentials(mapping: Mapping, sheet: Sheet, options: ImportOptions) 
 def plan(sheet: Sheet, options: ImportOptions) -> list[Mapping]:
     """The mappings to apply to each row: one, or in the wide layout one for each arm."""
     mapping = _stated(sheet, options)
+    if not (mapping.is_export or sheet.is_from_tool):
+        refuse_rows_of_summaries(sheet)
     if options.layout == "wide":
         mappings = _wide(mapping, sheet)
     elif options.row_label:
@@ -246,18 +291,10 @@ def plan(sheet: Sheet, options: ImportOptions) -> list[Mapping]:
         _label_the_rest(mapping, sheet, _unused(mapping, sheet))
         mappings = [mapping]
     _require_essentials(mappings[0], sheet, options)
+    if options.layout == "long":
+        for name in mapping.durations.keys() & PHASES:
+            refuse_summaries([sheet.names[mapping.durations[name]]])
     return mappings
-
-
-def later_fields(mapping: Mapping, options: ImportOptions) -> dict[str, str]:
-    """The label that holds each of the later fields, unless the user called it `labels.NAME`."""
-    stated = assignments(options.set, flag="--set") | assignments(options.map, flag="--map")
-    return {
-        name: target
-        for target in mapping.columns | mapping.constants
-        if target.startswith(LABEL) and target not in stated
-        if (name := folded(target.removeprefix(LABEL))) in LATER_FIELDS
-    }
 
 
 def describe(mappings: list[Mapping], sheet: Sheet) -> str:

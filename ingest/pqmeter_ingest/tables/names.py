@@ -3,7 +3,6 @@
 import re
 
 from pqmeter_ingest.files.options import Unit
-from pqmeter_ingest.rules import LATER_FIELDS
 from pqmeter_store.record import FIELD_BY_NAME, FIELDS, Field
 
 UNITS: dict[str, Unit] = {
@@ -39,15 +38,23 @@ def folded(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", name.casefold())) or name
 
 
+def spellings(name: str) -> set[str]:
+    """The folded names that reach a nested value: its whole dotted name, or any ending of it.
+
+    >>> sorted(spellings("result.timings.tls"))
+    ['result_timings_tls', 'timings_tls', 'tls']
+    """
+    parts = name.split(".")
+    return {folded(".".join(parts[first:])) for first in range(len(parts))}
+
+
 def field_named(name: str) -> Field | None:
-    """The field that `--map` and `--set` call by this name. The later fields start as labels."""
-    return None if name in LATER_FIELDS else DURATIONS.get(name) or FIELD_BY_NAME.get(name)
+    """The field that `--map` and `--set` call by this name."""
+    return DURATIONS.get(name) or FIELD_BY_NAME.get(name)
 
 
 def field_of_column(name: str) -> Field | None:
     """The field that a column of this name holds, if the name leaves no doubt."""
     stem = re.sub(r"^tls_|_?(time|duration|latency)$", "", folded(split_unit(name)[0]))
     plain = folded(name)
-    if plain in LATER_FIELDS:
-        return None
     return DURATIONS.get(stem) or FIELD_BY_NAME.get("ts" if plain == "timestamp" else plain)

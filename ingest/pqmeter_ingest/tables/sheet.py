@@ -1,7 +1,9 @@
 """A file's cells as text, in chunks on disk, whatever format they came in."""
 
 import copy
+import os
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,19 +22,23 @@ class Spool:
     """Frames kept on disk, so that a file of any size can be passed over more than once."""
 
     def __init__(self, scratch: Path) -> None:
-        self._folder = Path(tempfile.mkdtemp(dir=scratch))
-        self._count = 0
+        # It has no name, so nothing of it stays if the process is killed.
+        self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._spans: list[tuple[int, int]] = []
         self.height = 0
 
     def append(self, frame: pl.DataFrame) -> None:
         if frame.height:
-            frame.write_ipc(self._folder / str(self._count), compression="lz4")
-            self._count += 1
+            start = self._file.seek(0, os.SEEK_END)
+            size = self._file.write(frame.write_ipc(None, compression="lz4").getbuffer())
+            self._spans.append((start, size))
             self.height += frame.height
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        for number in range(self._count):
-            yield pl.read_ipc((self._folder / str(number)).read_bytes())
+        for start, size in self._spans:
+            self._file.seek(start)
+            yield pl.read_ipc(self._file.read(size))
 
 
 def key(column: int) -> str:
@@ -52,8 +58,12 @@ class Sheet:
         self.delimiter: str | None = None
         self.notes: list[str] = []
         self.refused: list[DeadLetter] = []
-        self.tool_columns: dict[str, int] | None = None
-        """Set where a known tool's reader made the sheet: what `--map` may call its columns."""
+        self.is_from_tool = False
+        """Whether a known tool's reader made the sheet, with record fields for columns."""
+        self.aliases: dict[str, int] = {}
+        """Other names that `--map` may call the columns by."""
+        self.unopened: list[str] = []
+        """The dotted names that `--map` could reach inside arrays of objects."""
         self.spare: set[int] = set()
         """Columns that are left out unless `--map` names them."""
         self._spool = Spool(scratch)

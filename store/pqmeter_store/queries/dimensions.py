@@ -8,7 +8,7 @@ from pqmeter_analysis.model.terms import PATH, PERIOD
 from pqmeter_store.engine import Engine
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.queries.sql import narrowest, numbers, plain, text
-from pqmeter_store.record import FIELD_BY_NAME, LATER_FIELDS, MAX_COUNT, Kind
+from pqmeter_store.record import FIELD_BY_NAME, MAX_COUNT, Kind
 
 _FLAGS = {"true": 1, "1": 1, "yes": 1, "false": 0, "0": 0, "no": 0}
 
@@ -80,9 +80,8 @@ def label_dimension(key: str) -> Dimension:
 
 
 def find_dimension(engine: Engine, experiment: str, name: str) -> Dimension:
-    """A label keeps its name, also where a field of that name was added to the record later."""
-    is_field = name in FIELD_BY_NAME and name != "labels"
-    if is_field and name not in LATER_FIELDS:
+    """A field's name means the field, and `labels.NAME` always means the label."""
+    if name in FIELD_BY_NAME and name != "labels":
         return field_dimension(name)
     label = text(name.removeprefix("labels."))
     found = engine.query(
@@ -90,12 +89,7 @@ def find_dimension(engine: Engine, experiment: str, name: str) -> Dimension:
         f"AND has(labels.keys, {label}) LIMIT 1"
     )
     if found.height:
-        otherwise = name if is_field else "NULL"
-        return Dimension(
-            name, "text", f"if(mapContains(labels, {label}), labels[{label}], {otherwise})"
-        )
-    if is_field:
-        return field_dimension(name)
+        return Dimension(name, "text", f"if(mapContains(labels, {label}), labels[{label}], NULL)")
     fields = list_experiments(engine, experiment)[0].fields
     raise ReportError(
         f'no field or label is named "{name}"; this experiment has: {listing(fields)}'
