@@ -4,6 +4,9 @@
 
 One probe writes to Kafka, which two workers read, and one posts to the API. All store in one
 ClickHouse server. An id counts as sent once it was seen in a spool, in the topic or in a post.
+
+Half of the kills go to that fleet. The other half hit imports, deletions and upgrades, on an
+embedded store and on two shards, each of which must leave all or nothing, and no litter.
 """
 
 import gzip
@@ -15,6 +18,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from itertools import cycle, product
 from pathlib import Path
 
 import httpx
@@ -24,11 +28,12 @@ from pqmeter_deploy.kafka import Broker, free_port
 from pqmeter_probes.programs import find_program, local_target
 from pqmeter_store.store import open_store
 from tests.fleet.clickhouse import servers
+from tests.fleet.interruptions import OPERATIONS, Trials
 from tests.fleet.services import Service, eventually, metric, repeating, serving
 from tests.ingest.lines import stored
 from tests.kafka_fixtures import read_topic
 
-KILLS = 200
+KILLS = 1000
 KINDS = ("probe", "worker", "broker", "api", "clickhouse")
 
 
@@ -140,18 +145,39 @@ def soak(folder, broker, topic, clickhouse, *, kills: int, seed: int) -> tuple[s
         return sent, stored(store)["uuid"].to_list()
 
 
+def interrupt(folder: Path, nodes, *, kills: int, seed: int) -> list[str]:
+    """What was wrong after each kill. A kill falls within a write, or soon after it."""
+    rng, faults = random.Random(seed), []
+    stores = {"embedded": Trials(folder / "embedded"), "shards": Trials(folder / "shards", nodes)}
+    cases = list(product(stores, OPERATIONS))
+    most_steps = dict.fromkeys(cases, 64)
+    for number, case in zip(range(1, kills + 1), cycle(cases)):
+        found = None
+        while found is None:  # The work ended before that step, so it has fewer.
+            step = rng.randrange(most_steps[case])
+            found = stores[case[0]].kill(case[1], step=step, delay_s=rng.uniform(0, 0.03))
+            if found is None:
+                most_steps[case] = max(step, 1)
+        print(f"kill {number}: {case[1]}, {case[0]}, write {step}", *found, file=sys.stderr)
+        faults += found
+    return faults
+
+
 def main() -> None:
     kills, seed = [*map(int, sys.argv[1:]), *(KILLS, 1)[len(sys.argv) - 1 :]]
     with (
         tempfile.TemporaryDirectory(prefix="pqmeter-soak-") as scratch,
         Broker(Path(scratch, "kafka")) as broker,
-        servers(Path(scratch), 1) as [clickhouse],
+        servers(Path(scratch), 2) as nodes,
     ):
-        sent, kept = soak(Path(scratch), broker, "soak", clickhouse, kills=kills, seed=seed)
+        sent, kept = soak(Path(scratch), broker, "soak", nodes[0], kills=kills // 2, seed=seed)
+        unfinished = interrupt(Path(scratch), nodes, kills=kills - kills // 2, seed=seed)
     twice = sum(count > 1 for count in Counter(kept).values())
-    faults = len(sent - set(kept)), len(set(kept) - sent), twice
-    print("| Kills | Ids sent | Stored | Lost | Never sent | Counted twice |")
-    print("| --- " * 6 + "|")
+    faults = len(sent - set(kept)), len(set(kept) - sent), twice, len(unfinished)
+    print(
+        "| Kills | Ids sent | Stored | Lost | Never sent | Counted twice | Half done, or litter |"
+    )
+    print("| --- " * 7 + "|")
     print("| " + " | ".join(f"{each:,}" for each in (kills, len(sent), len(kept), *faults)) + " |")
     sys.exit(any(faults))
 

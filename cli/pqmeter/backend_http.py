@@ -128,9 +128,12 @@ class HttpBackend:
         reply = self._call("GET", f"/v1/experiments/{quote(experiment, safe='')}/runs")
         return TypeAdapter(list[Run]).validate_json(reply.content)
 
-    def delete(self, experiment: str, *, run: str | None) -> Deleted:
+    def delete(self, experiment: str, *, run: str | None, imported: str | None = None) -> Deleted:
         path = f"/v1/experiments/{quote(experiment, safe='')}"
-        reply = self._call("DELETE", path, params={} if run is None else {"run": run})
+        chosen = {"run": run, "import": imported}
+        reply = self._call(
+            "DELETE", path, params={k: v for k, v in chosen.items() if v is not None}
+        )
         return TypeAdapter(Deleted).validate_json(reply.content)
 
     def vantages(self, *, quiet_after_s: int) -> list[Vantage]:

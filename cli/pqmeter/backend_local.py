@@ -49,8 +49,8 @@ class LocalBackend:
     def runs(self, experiment: str) -> list[Run]:
         return list_runs(self._store.engine, experiment)
 
-    def delete(self, experiment: str, *, run: str | None) -> Deleted:
-        return delete_records(self._store.engine, experiment, run=run)
+    def delete(self, experiment: str, *, run: str | None, imported: str | None = None) -> Deleted:
+        return delete_records(self._store.engine, experiment, run=run, imported=imported)
 
     def vantages(self, *, quiet_after_s: int) -> list[Vantage]:
         return list_vantages(self._store.engine, quiet_after_s=quiet_after_s)

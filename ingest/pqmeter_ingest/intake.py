@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from pqmeter_ingest.metrics import RECORDS_REFUSED, RECORDS_STORED
 from pqmeter_ingest.parse import Parsed, numbered_lines, parse_lines, parse_messages
+from pqmeter_ingest.pseudonyms import keyed_with
 from pqmeter_store.dead_letters import DeadLetter, dead_letter_pages, store_dead_letters
 from pqmeter_store.store import Store
 
@@ -63,7 +64,8 @@ def store_batch(store: Store, batch: Parsed) -> Receipt:
 
 def store_lines(store: Store, data: bytes, *, source: str, first_line: int = 1) -> Receipt:
     """Parse JSON lines and store them. A bad line never holds up its neighbours."""
-    return store_batch(store, parse_lines(data, source=source, first_line=first_line))
+    with keyed_with(store.pseudonym_key()):
+        return store_batch(store, parse_lines(data, source=source, first_line=first_line))
 
 
 def store_together(store: Store, bodies: Sequence[bytes], *, source: str) -> list[Receipt]:
@@ -71,10 +73,11 @@ def store_together(store: Store, bodies: Sequence[bytes], *, source: str) -> lis
     numbered = [numbered_lines(body) for body in bodies]
     ends = list(accumulate(map(len, numbered)))
     numbers = [number for own in numbered for number in own]
-    batch = parse_messages(
-        [line for own in numbered for line in own.values()],
-        place=lambda position: (source, position),
-    )
+    with keyed_with(store.pseudonym_key()):
+        batch = parse_messages(
+            [line for own in numbered for line in own.values()],
+            place=lambda position: (source, position),
+        )
     refused: list[list[DeadLetter]] = [[] for _ in bodies]
     for letter in batch.refused:
         refused[bisect_right(ends, letter.line)].append(replace(letter, line=numbers[letter.line]))
@@ -83,9 +86,10 @@ def store_together(store: Store, bodies: Sequence[bytes], *, source: str) -> lis
 
 
 def _replay(store: Store, letters: list[DeadLetter]) -> Receipt:
-    batch = parse_messages(
-        [letter.data for letter in letters], place=lambda position: ("", position)
-    )
+    with keyed_with(store.pseudonym_key()):
+        batch = parse_messages(
+            [letter.data for letter in letters], place=lambda position: ("", position)
+        )
     still_refused = [letters[letter.line] for letter in batch.refused]
     positions = {letter.line for letter in batch.refused}
     read = [letter for position, letter in enumerate(letters) if position not in positions]

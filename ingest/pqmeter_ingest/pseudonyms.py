@@ -2,15 +2,18 @@
 
 import hmac
 import ipaddress
-import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 
 import polars as pl
 
-KEY_VARIABLE = "PQMETER_PSEUDONYM_KEY"
+# Outside `keyed_with` there is no store, and a key that nobody knows does no harm.
+_NOBODYS_KEY = secrets.token_bytes(32)
+_KEY = ContextVar("key", default=_NOBODYS_KEY)
 
 # Loose on purpose: it finds candidates quickly, and `ipaddress` has the last word.
 _CANDIDATE = r"[0-9A-Fa-f]{0,4}(?::[0-9A-Fa-f]{0,4}){2,8}(?:\.[0-9]{1,3}){0,3}|" + (
@@ -27,28 +30,38 @@ _OF_A_SERVER = re.compile(r"(^|_)(server|target|dst|dest|resolver|vantage)")
 _OF_A_VERSION = re.compile(r"(version|build|user_?agent)(_(string|number|id|name))?$")
 
 
+@contextmanager
+def keyed_with(key: bytes) -> Iterator[None]:
+    """Within this, pseudonyms are made with the key of the store that the records go to."""
+    before = _KEY.set(key)
+    try:
+        yield
+    finally:
+        _KEY.reset(before)
+
+
 def current_key() -> bytes:
-    return os.environ.get(KEY_VARIABLE, "").encode()
+    return _KEY.get()
 
 
-def pseudonym(text: str, key: bytes | None = None) -> str:
-    """A stable stand-in for `text`, which cannot be guessed back where the key is set."""
-    return hmac.digest(current_key() if key is None else key, text.encode(), "sha256")[:8].hex()
+def pseudonym(text: str) -> str:
+    """A stable stand-in for `text`, which cannot be guessed back without the key."""
+    return hmac.digest(_KEY.get(), text.encode(), "sha256")[:8].hex()
 
 
-def _hidden(text: str, key: bytes | None) -> str:
+def _hidden(text: str) -> str:
     # A colon may follow an IPv6 address, and a port may follow that.
     if text.count(":") in (2, 5) and "::" not in text:
         return text  # a time of day, or a network card's number
     for address in (text, text.rpartition(":")[0], text.rstrip(":").rpartition(":")[0]):
         with suppress(ValueError):
-            return pseudonym(str(ipaddress.ip_address(address)), key) + text[len(address) :]
+            return pseudonym(str(ipaddress.ip_address(address))) + text[len(address) :]
     return text
 
 
-def hide_addresses(text: str, key: bytes | None = None) -> str:
+def hide_addresses(text: str) -> str:
     """`text` with a pseudonym in the place of each IP address."""
-    return _IN_TEXT.sub(lambda match: _hidden(match[0], key), text)
+    return _IN_TEXT.sub(lambda match: _hidden(match[0]), text)
 
 
 @lru_cache(maxsize=1024)
@@ -76,7 +89,7 @@ def hide_addresses_in_label(name: str, text: str) -> str:
 def _hidden_member(match: re.Match[str]) -> str:
     name, value = match["name"], match["value"]
     if name is None:
-        return _hidden(match[0], None)
+        return _hidden(match[0])
     is_kept = name in ("arm", "baseline") or hide_addresses_in_label(name, value) == value
     return match[0] if is_kept and not _IN_TEXT.search(name) else hide_addresses(match[0])
 
@@ -95,15 +108,12 @@ def may_hold_address(column: pl.Series) -> pl.Series:
     return column.str.contains(_CANDIDATE)
 
 
-def hide_addresses_in_column(column: pl.Series, key: bytes | None = None) -> pl.Series:
+def hide_addresses_in_column(column: pl.Series) -> pl.Series:
     """A text column with a pseudonym in the place of each IP address."""
     suspects = column.filter(may_hold_address(column)).unique()
-    return _each_distinct(column, suspects, lambda text: hide_addresses(text, key))
+    return _each_distinct(column, suspects, hide_addresses)
 
 
-def pseudonyms_of(column: pl.Series, key: bytes | None = None) -> pl.Series:
+def pseudonyms_of(column: pl.Series) -> pl.Series:
     """A text column with a pseudonym in the place of each value."""
-    chosen = current_key() if key is None else key
-    return _each_distinct(
-        column, column.drop_nulls().unique(), lambda text: pseudonym(text, chosen)
-    )
+    return _each_distinct(column, column.drop_nulls().unique(), pseudonym)

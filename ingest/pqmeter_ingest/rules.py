@@ -28,10 +28,8 @@ EXPERIMENT_RULE = "must be 1 to 64 letters, digits, dots, dashes or underscores"
 DRAFT_SCHEMA = pl.Schema({**SCHEMA, "ts": pl.String()})
 """Records whose values have the right types, but have not met the rules yet."""
 
-LATER_FIELDS = ("transport", "alert")
-"""Users had labels of these names before the record had the fields. A value that such a field
-cannot take stays a label."""
-
+# People type these. macOS writes "ã" as two code points, and others write it as one.
+_NAMES = ("arm", "baseline", "run", "vantage", "target", "os", "device", "country")
 _UUID = r"^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 
 
@@ -109,10 +107,17 @@ def _without_addresses(column: pl.Series) -> pl.Series:
     return hidden.replace(cut) if cut else hidden
 
 
+def composed(column: pl.Series) -> pl.Series:
+    """Text in Unicode's form NFC, so that names that look the same are the same."""
+    is_ascii = column.str.len_bytes().sum() == column.str.len_chars().sum()
+    return column if is_ascii else column.str.normalize("NFC")
+
+
 def apply_rules(drafts: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, str]]:
     """The valid records among `drafts`, in `SCHEMA`, and why each other row is refused."""
     labels, label_reasons = normalise_labels(drafts["labels"])
     rows = drafts.with_row_index().with_columns(
+        *(composed(drafts[name]) for name in _NAMES),
         time=pl.col("ts").str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False),
         labels=labels,
         label_reason=label_reasons,

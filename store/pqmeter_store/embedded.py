@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from pqmeter_store.engine import MAX_QUERY_BYTES, NO_COMPILING, Parameters, StoreError, read_arrow
+from pqmeter_store.scratch import scratch_folder
 
 # chDB reads a bound value as a TSV cell, so it would misread these.
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\0"})
@@ -39,7 +39,7 @@ def _in_empty_directory() -> Iterator[None]:
     the files there for tables. No setting turns that off."""
     before = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     try:
-        with tempfile.TemporaryDirectory(prefix="pqmeter-") as empty:
+        with scratch_folder() as empty:
             os.chdir(empty)
             try:
                 yield

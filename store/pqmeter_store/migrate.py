@@ -10,11 +10,14 @@ from pqmeter_store.embedded import EmbeddedEngine
 from pqmeter_store.engine import Engine, StoreError
 from pqmeter_store.installed import installed_folder
 from pqmeter_store.nodes import other_nodes, require_cluster
+from pqmeter_store.placement import require_unchanged_node
+from pqmeter_store.recovery import finish_changes
 from pqmeter_store.retention import days_in, set_node_retention
 from pqmeter_store.sharding import Node, clear_unsharded, unsharded
 from pqmeter_store.tables import read_tables
 
 _FILES = installed_folder("migrations")
+_JOURNAL = "0009_bookkeeping"
 
 Progress = Callable[[str], None]
 
@@ -33,6 +36,8 @@ def migrate(engine: Engine, *, progress: Progress = _tell) -> list[str]:
     applied = _applied(engine)
     if applied == _known().keys():
         return []
+    if _JOURNAL in applied:  # What is staged has the columns that the tables have now.
+        finish_changes(engine)
     if cluster := read_tables(engine).cluster:
         # This node goes last, so that it is not up to date until they all are.
         with other_nodes(engine, cluster) as others:
@@ -45,15 +50,15 @@ def migrate(engine: Engine, *, progress: Progress = _tell) -> list[str]:
 def migrate_cluster(engine: Engine, cluster: str, *, progress: Progress = _tell) -> list[str]:
     """Makes or upgrades the local and Distributed tables: here, and on the nodes within reach."""
     require_cluster(engine, cluster)
-    applied = _migrate_node(engine, cluster, progress)
     with ExitStack() as connections:
         try:
-            others = connections.enter_context(other_nodes(engine, cluster))
+            nodes = [engine, *connections.enter_context(other_nodes(engine, cluster))]
         except StoreError as error:
-            progress(f"only this node was migrated; run the same against each other one ({error})")
-            return applied
-        for node in others:
-            applied += _migrate_node(node, cluster, progress)
+            progress(f"only this node is migrated; run the same against each other one ({error})")
+            nodes = [engine]
+        for node in nodes:
+            require_unchanged_node(node, cluster)
+        applied = [name for node in nodes for name in _migrate_node(node, cluster, progress)]
     return sorted(set(applied))
 
 
@@ -107,6 +112,10 @@ def _apply(
     engine: Engine, execute: Callable[[str], None], applied: set[str], progress: Progress
 ) -> list[str]:
     pending = {name: path for name, path in _known().items() if name not in applied}
+    if pending and isinstance(engine, EmbeddedEngine):
+        for table in read_tables(engine).engines:
+            if table.startswith("_tmp_replace_"):  # from a CREATE OR REPLACE that was killed
+                engine.execute(f"DROP TABLE `{table}` SYNC")
     for name, path in pending.items():
         statements = _statements(path)
         for number, statement in enumerate(statements, 1):

@@ -52,6 +52,14 @@ def replica_place(engine: Engine, cluster: str) -> tuple[int, int] | None:
     return own["shard_num"].item(), own["replica_num"].item()
 
 
+def shard_of_each_slot(engine: Engine, cluster: str) -> list[int]:
+    """A row's sharding key, modulo the length of this list, picks its shard from the list."""
+    shards = engine.query(
+        f"SELECT DISTINCT shard_num, shard_weight FROM {_entries(cluster)} ORDER BY shard_num"
+    )
+    return [shard for shard, weight in shards.iter_rows() for _ in range(weight)]
+
+
 def distributed_engine(cluster: str, local: str, key: str) -> str:
     return f"Distributed({_quoted(cluster)}, currentDatabase(), {local}, {key})"
 

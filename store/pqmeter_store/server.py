@@ -33,6 +33,8 @@ _SETTINGS = {
     "distributed_foreground_insert": 1,
     # An answer from some of the shards would look like one from all of them.
     "skip_unavailable_shards": 0,
+    # A report must see the import before it, also on another replica or in ClickHouse Cloud.
+    "select_sequential_consistency": 1,
 }
 _SHARD_IS_AWAY = ("ALL_CONNECTION_TRIES_FAILED", "All connection tries failed")
 

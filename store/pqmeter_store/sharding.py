@@ -34,8 +34,7 @@ def unsharded(tables: Tables) -> list[str]:
 def clear_unsharded(engine: Engine, tables: Tables) -> None:
     """Makes room for the Distributed tables, after which all migrations have to run again.
 
-    Any command makes plain tables in an empty database, and a cluster that was set up by hand has
-    a plain table of results. Results and samples are made again from the records.
+    Any command makes plain tables in an empty database, as a worker does that starts too early.
     """
     plain = unsharded(tables)
     originals = [name for name in plain if name in ("records", "dead_letters")]
@@ -47,8 +46,7 @@ def clear_unsharded(engine: Engine, tables: Tables) -> None:
                 "on a new database, and move them there with `pqmeter export` and `pqmeter import`"
             )
     engine.execute("TRUNCATE TABLE migrations")
-    if "records" in plain or "samples" in plain:
-        engine.execute("DROP VIEW IF EXISTS sampling SYNC")
+    engine.execute("DROP VIEW IF EXISTS sampling SYNC")
     for name in plain:
         engine.execute(f"DROP TABLE {'IF EMPTY ' if name in originals else ''}{name} SYNC")
 
@@ -68,14 +66,10 @@ class Node:
             self._engine.execute(local)
             return
         table, model = shaping.groups()
-        engines = read_tables(self._engine).engines
         if model:  # Left to itself, the copy would take its model's path in the Keeper.
-            local += f" ENGINE = {engines[local_name(model)]}"
+            local += f" ENGINE = {read_tables(self._engine).engines[local_name(model)]}"
         self._engine.execute(_ENGINE.sub(lambda found: self._engine_of(table, found[1]), local))
-        # Rows lie where the key that is in use has put them, so that key stays.
-        spread = engines.get(table) or distributed_engine(
-            self._cluster, local_name(table), SHARDING_KEYS[table]
-        )
+        spread = distributed_engine(self._cluster, local_name(table), SHARDING_KEYS[table])
         self._engine.execute(
             f"CREATE OR REPLACE TABLE {table} AS {local_name(table)} ENGINE = {spread}"
         )

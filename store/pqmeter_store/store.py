@@ -1,5 +1,8 @@
 """An open store."""
 
+import os
+import threading
+import time
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -9,7 +12,10 @@ import polars as pl
 from pqmeter_store.embedded import EmbeddedEngine
 from pqmeter_store.engine import Engine
 from pqmeter_store.migrate import migrate
+from pqmeter_store.placement import require_unchanged_cluster
+from pqmeter_store.pseudonym_key import KEY_VARIABLE, own_key
 from pqmeter_store.record import FIELDS, Field
+from pqmeter_store.recovery import recover
 from pqmeter_store.server import ServerEngine, is_url
 
 
@@ -24,13 +30,11 @@ def _to_column(field: Field) -> str:
             return field.name
 
 
-# A probe of the first release names an alert only in its words.
-_ALERT_IN_ERROR = "extract(ifNull(error, ''), '^(?:received|sent) the alert: ([^(]*[^( ])')"
-_COLUMNS = {field.name: _to_column(field) for field in FIELDS} | {
-    "alert": f"coalesce(alert, nullIf({_ALERT_IN_ERROR}, ''))"
-}
+_COLUMNS = {field.name: _to_column(field) for field in FIELDS}
 # Looking for copies takes a third of an insert's time, and a merge will look again.
 _SMALL_PART = 50_000
+# A cluster can be made or changed under a running worker, which asks again this often.
+_RECHECK_S = 10
 
 
 class Store:
@@ -38,6 +42,22 @@ class Store:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self._lock = threading.Lock()
+        self._key = b""
+        self._recheck_at = 0.0
+
+    def prepare_to_write(self) -> None:
+        """Raises `StoreError` unless records may be written. A reader never needs this."""
+        with self._lock:
+            if time.monotonic() >= self._recheck_at:
+                require_unchanged_cluster(self.engine)
+                self._key = own_key(self.engine)
+                self._recheck_at = time.monotonic() + _RECHECK_S
+
+    def pseudonym_key(self) -> bytes:
+        """The user's key if there is one, and otherwise the store's own."""
+        self.prepare_to_write()
+        return os.environ.get(KEY_VARIABLE, "").encode() or self._key
 
     def insert(
         self, records: pl.DataFrame, *, table: str = "records", stored_at_us: int | None = None
@@ -45,6 +65,7 @@ class Store:
         """Stores a batch in `record.SCHEMA`. It is durable when this returns."""
         stamp = {"stored_at": f"fromUnixTimestamp64Micro({stored_at_us})"} if stored_at_us else {}
         if records.height:
+            self.prepare_to_write()
             is_merged_soon = table == "records" and records.height <= _SMALL_PART
             self.engine.insert(table, records, _COLUMNS | stamp, collapse=not is_merged_soon)
 
@@ -75,10 +96,11 @@ def open_engine(location: str | Path) -> Engine:
 
 
 def open_store(location: str | Path) -> Store:
-    """Opens the store in a directory or at a URL, creating or migrating its tables as needed."""
+    """Opens the store in a directory or at a URL, and makes, migrates or mends it as needed."""
     engine = open_engine(location)
     try:
         migrate(engine)
+        recover(engine)
     except BaseException:
         engine.close()
         raise

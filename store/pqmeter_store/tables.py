@@ -10,6 +10,9 @@ SHARDING_KEYS = {
     "samples": "cityHash64(id)",
     "dead_letters": "cityHash64(id)",
     "results": "cityHash64(experiment)",
+    "journal": "cityHash64(id)",
+    "secrets": "cityHash64(name)",
+    "shards": "slot",
 }
 """Copies of a row collapse only within a shard, so a key comes from the row's identity alone."""
 

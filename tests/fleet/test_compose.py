@@ -99,3 +99,8 @@ def test_superset_has_a_password_of_its_own_for_a_user_who_can_only_select(servi
         for each in user.findall("grants/query")
     ]
     assert [grant[:12] for grant in grants] == ["GRANT SELECT"] * 3
+
+
+def test_the_clickhouse_image_is_the_version_that_the_tests_run(services, store):
+    tested = store.engine.query("SELECT version()").item()
+    assert tested.startswith(services["clickhouse"]["image"].rpartition(":")[2] + ".")

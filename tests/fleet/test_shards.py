@@ -1,8 +1,10 @@
 """Two real servers as shards, without a Keeper, against the embedded store."""
 
 import uuid
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
+import httpx
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -12,16 +14,17 @@ from pqmeter.main import main
 from pqmeter_analysis.model.adoption import AdoptionOptions
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_deploy.kafka import free_port
 from pqmeter_ingest.files.options import ImportOptions
 from pqmeter_ingest.intake import store_lines
 from pqmeter_lab.simulated_fleet import Fleet
 from pqmeter_reports.publish.live import LiveResults
 from pqmeter_reports.publish.publisher import Publisher
 from pqmeter_store.engine import StoreError
-from pqmeter_store.installed import installed_folder
 from pqmeter_store.retention import retention_days
-from pqmeter_store.store import open_engine, open_store
-from tests.fleet.clickhouse import CLUSTER
+from pqmeter_store.store import open_store
+from tests.fleet.clickhouse import CLUSTER, DASHBOARD_PASSWORD, servers
+from tests.fleet.services import pqmeter
 from tests.ingest.lines import lines, stored
 
 
@@ -141,33 +144,48 @@ def test_with_a_shard_down_nothing_answers_from_half_the_data(shards, clickhouse
     assert backend.delete("halved", run=None).records == 50
 
 
-def test_a_store_that_was_sharded_by_hand_for_the_first_release_upgrades(clickhouse_nodes):
+def test_workers_that_start_together_share_one_key_that_superset_cannot_read(clickhouse_nodes):
     urls = new_databases(clickhouse_nodes)
-    released = sorted(installed_folder("migrations").glob("000[123]_*.sql"))
-    for url in urls:
-        with closing(open_engine(url)) as engine:
-            for path in released if url == urls[0] else released[:2]:
-                for statement in filter(str.strip, path.read_text().split(";\n")):
-                    engine.execute(statement)
-            for table in ("records", "dead_letters"):
-                engine.execute(f"RENAME TABLE {table} TO {table}_local")
-                engine.execute(
-                    f"CREATE TABLE {table} AS {table}_local ENGINE = "
-                    f"Distributed({CLUSTER}, currentDatabase(), {table}_local, cityHash64(id))"
-                )
-    with closing(open_engine(urls[0])) as engine:
-        engine.execute("CREATE TABLE migrations (name String) ENGINE = MergeTree ORDER BY name")
-        engine.execute(f"INSERT INTO migrations SELECT arrayJoin({[p.stem for p in released]})")
-        engine.execute(
-            "INSERT INTO records (v, id, experiment, arm, side, sample_rate, outcome) "
-            "SELECT 1, toUUID(arrayJoin({ids:Array(String)})), 'test', 'A', 'client', 1, 'reset'",
-            {"ids": [str(uuid.UUID(int=number)) for number in range(30)]},
-        )
-    with open_store(urls[0]) as one, open_store(urls[1]) as two:
-        store_lines(two, lines(range(20, 40), outcome="reset", transport="quic"), source="test")
-        assert (stored(one).height, count(one, "samples FINAL")) == (40, 40)
-        assert count(one, "result_hotspots") == count(two, "result_dead_letters") == 0
-    assert "up to date" in migrate(urls[1], "--cluster", CLUSTER).output
+    assert migrate(urls[0], "--cluster", CLUSTER).exit_code == 0
+    with ExitStack() as stack, ThreadPoolExecutor(8) as threads:
+        stores = [stack.enter_context(open_store(url)) for url in urls * 4]
+        [key] = set(threads.map(lambda each: each.pseudonym_key(), stores))
+        assert len(key) == 64 and count(stores[0], "secrets") == 1
+    with open_store(clickhouse_nodes[0].new_database("pqmeter")) as other:
+        assert other.pseudonym_key() != key
+    url = clickhouse_nodes[0].url("pqmeter", user="dashboards", password=DASHBOARD_PASSWORD)
+    reply = httpx.get(
+        url.removesuffix("pqmeter"), params={"query": "FROM pqmeter.secrets SELECT *"}
+    )
+    assert "ACCESS_DENIED" in reply.text
+
+
+@pytest.mark.parametrize("before", [[0], [1, 0]], ids=["added", "swapped"])
+def test_nothing_is_written_to_a_cluster_whose_shards_have_changed(tmp_path, before):
+    with servers(tmp_path, 2) as nodes:
+        for node in nodes:
+            node.shards = [nodes[number] for number in before]
+        urls = new_databases(nodes)
+        assert migrate(urls[0], "--cluster", CLUSTER).exit_code == 0
+        with open_store(urls[0]) as store:
+            store_lines(store, lines(range(50)), source="test")
+        for node in nodes:
+            node.kill()
+            node.shards = nodes
+            node.start()
+        for url in urls:
+            assert "Put remote_servers back" in migrate(url, "--cluster", CLUSTER).output
+        worker = ["ingest", "--store", urls[0], "--kafka", f"127.0.0.1:{free_port()}"]
+        assert b"Put remote_servers back" in pqmeter(*worker, timeout=60).stderr
+        with pytest.raises(StoreError), open_store(urls[0]) as store:
+            store_lines(store, lines(range(50)), source="test")
+        for node in nodes:
+            node.kill()
+            node.shards = [nodes[number] for number in before]
+            node.start()
+        with open_store(urls[0]) as store:
+            assert store_lines(store, lines(range(50)), source="test").accepted == 50
+            assert stored(store).height == 50
 
 
 def test_what_cannot_become_a_cluster_is_refused_and_left_as_it_was(server_url, tmp_path):

@@ -1,16 +1,19 @@
+import bz2
 import gzip
 import io
 import json
+import lzma
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pqmeter_ingest.files.importer import import_file
 from pqmeter_ingest.files.options import FileError, ImportOptions, TooLargeError
-from pqmeter_ingest.pseudonyms import pseudonym
+from pqmeter_ingest.pseudonyms import keyed_with, pseudonym
 from pqmeter_ingest.tables import sheet
 from pqmeter_store.dead_letters import count_dead_letters, latest_dead_letters
 from tests.ingest.lines import line, lines, stored
@@ -46,6 +49,9 @@ FRAME = pl.read_csv(CLEAN.encode())
 SAVED = {
     "again": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "bom-crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -80,11 +86,6 @@ def test_ids_do_not_depend_on_the_size_of_chunks(load, monkeypatch):
     _, whole = load(CLEAN)
     monkeypatch.setattr(sheet, "CHUNK_ROWS", 1)
     assert load(CLEAN)[1].equals(whole)
-
-
-def test_files_that_share_some_rows_both_count(load):
-    load(CLEAN)
-    assert load(CLEAN.replace("B,2,", "B,3,"))[1].height == 8
 
 
 def test_wide_columns_may_differ_in_length_and_unit(load):
@@ -160,7 +161,7 @@ def test_the_time_that_a_connection_took_to_fail_is_no_duration(load):
         (None, None),
         (12_000, None),
         (12_000, 30_000),
-        (0, 1000),
+        (None, 1000),
     ]
 
 
@@ -175,7 +176,8 @@ def test_a_day_first_time_is_read_only_with_its_format(load):
 def test_no_client_is_stored_in_the_clear(load, shared_store):
     content = "arm,handshake_ms,user,peer\nA,1,alice,192.0.2.7\nA,bad,alice,192.0.2.7\n"
     _, records = load(content, map=("client=user",))
-    assert records["client"][0] == pseudonym("alice")
+    with keyed_with(shared_store.pseudonym_key()):
+        assert records["client"][0] == pseudonym("alice")
     kept = records.write_csv() + repr(latest_dead_letters(shared_store.engine, limit=1))
     assert "bad" in kept
     assert "alice" not in kept

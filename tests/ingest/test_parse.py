@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from pqmeter_ingest.intake import replay_dead_letters, store_lines
 from pqmeter_ingest.json_types import find_unproven
 from pqmeter_ingest.parse import parse_lines
-from pqmeter_ingest.pseudonyms import KEY_VARIABLE, pseudonym
+from pqmeter_ingest.pseudonyms import keyed_with, pseudonym
 from pqmeter_store.dead_letters import DeadLetter, latest_dead_letters, store_dead_letters
+from pqmeter_store.pseudonym_key import KEY_FILE, KEY_VARIABLE
 from pqmeter_store.record import FIELDS, MAX_LINE_BYTES, SCHEMA
+from pqmeter_store.store import open_store
 from tests.ingest.lines import line, lines, record, stored
 
 
@@ -122,16 +124,27 @@ def test_no_client_address_is_stored(store):
     fields = {"client": "192.0.2.7", "peer": "[2001:db8::1]:443", "target_address": "192.0.2.99"}
     store_lines(store, line(1, **fields) + b"\n" + line(2, v=2, **fields), source="http")
     row = stored(store, "client, labels['peer'] AS peer, target_address").row(0)
-    assert row == (pseudonym("192.0.2.7"), f"[{pseudonym('2001:db8::1')}]:443", "192.0.2.99")
+    with keyed_with(store.pseudonym_key()):
+        assert row == (pseudonym("192.0.2.7"), f"[{pseudonym('2001:db8::1')}]:443", "192.0.2.99")
     [letter] = latest_dead_letters(store.engine, limit=9)
     kept = json.loads(letter.data)
     assert (kept["client"], kept["peer"], kept["target_address"]) == row
 
 
-def test_a_key_changes_the_pseudonyms(monkeypatch):
-    unkeyed = pseudonym("192.0.2.7")
+def test_each_store_makes_and_keeps_a_key_of_its_own_unless_it_is_given_one(tmp_path, monkeypatch):
+    def client_in(name):
+        with open_store(tmp_path / name) as store:
+            store.engine.execute("TRUNCATE TABLE records")
+            store_lines(store, line(1, client="192.0.2.7"), source="http")
+            return stored(store, "client").item()
+
+    monkeypatch.delenv(KEY_VARIABLE, raising=False)
+    with keyed_with(b""):
+        keyless = pseudonym("192.0.2.7")
+    assert len({client_in("one"), client_in("one"), client_in("two"), keyless}) == 3
+    assert (tmp_path / "one" / KEY_FILE).stat().st_mode & 0o077 == 0
     monkeypatch.setenv(KEY_VARIABLE, "secret")
-    assert pseudonym("192.0.2.7") != unkeyed
+    assert client_in("one") == client_in("two")
 
 
 def test_a_redelivery_adds_no_record_and_no_dead_letter(store):

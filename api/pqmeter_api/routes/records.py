@@ -2,8 +2,6 @@
 
 import asyncio
 import io
-import tempfile
-from pathlib import Path
 from typing import Annotated
 
 from anyio import from_thread
@@ -28,6 +26,7 @@ from pqmeter_ingest.files.options import DecimalMark, ImportOptions, Layout, Too
 from pqmeter_ingest.intake import Receipt, store_lines
 from pqmeter_ingest.shared_inserts import MAX_SHARED_BYTES, SharedInserts
 from pqmeter_store.pages import record_pages
+from pqmeter_store.scratch import scratch_folder
 
 router = APIRouter(prefix="/v1", tags=["records"])
 
@@ -61,6 +60,7 @@ class ImportQuery(BaseModel):
     row_label: str | None = None
     decimal: DecimalMark | None = None
     time_format: str | None = None
+    sheet: str | None = Field(None, description="Which sheet of a workbook.")
     tool: Tool | None = Field(None, alias="from", description="What wrote the file.")
 
 
@@ -103,13 +103,13 @@ async def add_file(
         if from_thread.run(request.is_disconnected):
             raise HTTPException(400, "the client left, so nothing was stored")
 
-    with tempfile.NamedTemporaryFile(prefix="pqmeter-upload-") as file:
+    with scratch_folder() as folder, (folder / "upload").open("wb") as file:
         await copy_body(request, file, max_bytes=MAX_IMPORT_BYTES)
         return await lanes.run(
             "imports",
             lambda: import_file(
                 store,
-                Path(file.name),
+                folder / "upload",
                 options,
                 source=query.name,
                 progress=stop_if_abandoned,

@@ -20,6 +20,9 @@ class Deletion(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     run: str | None = Field(None, max_length=2048, description="Remove only this run.")
+    imported: str | None = Field(
+        None, alias="import", max_length=64, description="Remove only this imported table."
+    )
 
 
 @router.get("/runs", responses=documented(404, 422))
@@ -32,7 +35,8 @@ def runs(name: _Name, store: CurrentStore) -> list[Run]:
 def delete(
     name: _Name, deletion: Annotated[Deletion, Query()], request: Request, store: CurrentStore
 ) -> Deleted:
-    """Remove an experiment or a run, with its samples and results. Needs the admin token."""
-    if len(request.query_params.getlist("run")) > 1:
-        raise HTTPException(422, "run: name one run in each request")
-    return delete_records(store.engine, name, run=deletion.run)
+    """Remove an experiment, a run or an import, with its results. Needs the admin token."""
+    for part in ("run", "import"):
+        if len(request.query_params.getlist(part)) > 1:
+            raise HTTPException(422, f"{part}: name one {part} in each request")
+    return delete_records(store.engine, name, run=deletion.run, imported=deletion.imported)

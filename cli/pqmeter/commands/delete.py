@@ -9,10 +9,22 @@ from pqmeter_store.deletion import records_to_delete
 @click.command("delete")
 @click.argument("experiment")
 @click.option("--run", "runs", multiple=True, metavar="ID", help="Remove only this run.")
+@click.option(
+    "--import",
+    "imports",
+    multiple=True,
+    metavar="ID",
+    help="Remove only this imported table. An import that repeats it prints the ID.",
+)
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @backend_options
 def command(
-    experiment: str, runs: tuple[str, ...], yes: bool, store: str, server: str | None
+    experiment: str,
+    runs: tuple[str, ...],
+    imports: tuple[str, ...],
+    yes: bool,
+    store: str,
+    server: str | None,
 ) -> None:
     """Remove an experiment, or one of its runs, for good. `pqmeter runs` lists them.
 
@@ -22,15 +34,17 @@ def command(
     Example:
       pqmeter delete demo
     """
-    if len(runs) > 1:
-        raise click.UsageError("give --run once; to remove several runs, repeat the command")
-    run = runs[0] if runs else None
-    what = printable(experiment if run is None else f"the run {run} of {experiment}")
+    if len(runs + imports) > 1:
+        raise click.UsageError("give --run once, or --import once; for several, repeat the command")
+    run, imported = next(iter(runs), None), next(iter(imports), None)
+    part = f"the run {run} of " if runs else f"the import {imported} of " if imports else ""
+    what = printable(part + experiment)
     with connect(store, server) as backend:
         if not yes:
             count = records_to_delete(backend.runs(experiment), experiment, run)
-            _ask(f"Delete {what}, with its {counted(count, 'record')}? This cannot be undone.")
-        deleted = backend.delete(experiment, run=run)
+            size = "" if imports else f", with its {counted(count, 'record')}"
+            _ask(f"Delete {what}{size}? This cannot be undone.")
+        deleted = backend.delete(experiment, run=run, imported=imported)
     click.echo(f"deleted {what}: {counted(deleted.records, 'record')}")
 
 

@@ -1,7 +1,6 @@
 import shutil
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from pqmeter.receipts import echo_refusals
 from pqmeter.status_line import status_line
 from pqmeter_ingest.files.options import DecimalMark, FileError, ImportOptions, Layout, Tool, Unit
 from pqmeter_reports.render.terminal import printable
+from pqmeter_store.scratch import scratch_folder
 
 
 @contextmanager
@@ -22,13 +22,10 @@ def _on_disk(name: str) -> Iterator[Path]:
     if name != "-" and Path(name).is_file():
         yield Path(name)
         return
-    with (
-        tempfile.NamedTemporaryFile(prefix="pqmeter-") as copy,
-        click.open_file(name, "rb") as pipe,
-    ):
-        shutil.copyfileobj(pipe, copy)
-        copy.flush()
-        yield Path(copy.name)
+    with scratch_folder() as folder:
+        with click.open_file(name, "rb") as pipe, (folder / "input").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        yield folder / "input"
 
 
 def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -> bool:
@@ -43,7 +40,8 @@ def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -
                 ),
             )
     except FileError as error:
-        click.echo(f"Error: {printable(str(error))}\nNothing of it was stored.", err=True)
+        for line in (*f"Error: {error}".split("\n"), "Nothing of it was stored."):
+            click.echo(printable(line), err=True)
         return False
     receipt = imported.receipt
     into = f" in {', '.join(imported.experiments)}" if imported.experiments else ""
@@ -87,13 +85,14 @@ def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -
     help="The decimal mark, where the numbers leave it open.",
 )
 @click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M', if not ISO 8601.")
+@click.option("--sheet", metavar="NAME", help="Which sheet, if a workbook has several tables.")
 @backend_options
 def command(files: tuple[str, ...], store: str, server: str | None, **stated: Any) -> None:
     """Load records, a capture, a server's log, a tool's output, or any table of timings.
 
-    A table may be CSV, TSV, JSON or Parquet, and any file may be gzipped. A FILE of - is standard
-    input. Importing a file twice counts it once. Bad rows go to the dead letters and make the exit
-    status 1.
+    A table may be CSV, TSV, JSON, Parquet or a workbook, and any file may be compressed. A FILE of
+    - is standard input. A file that you import again counts once, and if it has grown, its new
+    rows are added. Bad rows go to the dead letters and make the exit status 1.
 
     \b
     Examples:

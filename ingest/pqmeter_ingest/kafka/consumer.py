@@ -23,6 +23,7 @@ from pqmeter_ingest.kafka.subscription import ConsumerError, Subscription
 from pqmeter_ingest.kafka.topic import ensure_topic
 from pqmeter_ingest.metrics import CONSUMER_LAG, STORE_FAILURES
 from pqmeter_ingest.parse import Parsed, parse_messages
+from pqmeter_ingest.pseudonyms import keyed_with
 from pqmeter_store.engine import StoreError
 from pqmeter_store.store import Store
 
@@ -75,6 +76,7 @@ class Worker:
         self._stored: dict[int, TopicPartition] = {}
         self._commit_again_at = math.inf
         self._stall = Stall()
+        self._key = store.pseudonym_key()  # This also refuses a cluster that has changed.
         callbacks = {"on_commit": self._on_commit, "logger": _librdkafka_log}
         try:
             self._consumer = Consumer(consumer_settings(subscription) | callbacks)
@@ -137,9 +139,10 @@ class Worker:
             places += [(message.partition(), message.offset()) for message in messages]
         if not values:
             return None
-        batch = parse_messages(
-            values, place=lambda n: (f"kafka:{self._topic}/{places[n][0]}", places[n][1])
-        )
+        with keyed_with(self._key):
+            batch = parse_messages(
+                values, place=lambda n: (f"kafka:{self._topic}/{places[n][0]}", places[n][1])
+            )
         latest = dict(places)
         return batch, [TopicPartition(self._topic, part, at + 1) for part, at in latest.items()]
 
@@ -159,6 +162,7 @@ class Worker:
         while True:
             try:
                 receipt = store_batch(self._store, batch)
+                self._key = self._store.pseudonym_key()
             except StoreError as error:
                 STORE_FAILURES.inc()
                 _log.warning("the insert failed, and is tried again in %g s: %s", backoff_s, error)
