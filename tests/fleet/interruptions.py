@@ -91,8 +91,9 @@ class Trials:
         url = self._cluster("upgraded", _RELEASED_MIGRATIONS)
         with closing(open_engine(url)) as engine:
             engine.execute(
-                "INSERT INTO records (v, id, experiment, arm, side, sample_rate, outcome) SELECT 1, "
-                f"generateUUIDv7(), 'kept', 'A', 'client', 1, 'reset' FROM numbers({_RECORDS})"
+                "INSERT INTO records (v, id, experiment, arm, side, sample_rate, outcome) "
+                "SELECT 1, generateUUIDv7(), 'kept', 'A', 'client', 1, 'reset' "
+                f"FROM numbers({_RECORDS})"
             )
         return url
 
