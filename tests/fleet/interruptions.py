@@ -30,7 +30,8 @@ _RECORDS = 600
 _RELEASED_MIGRATIONS = 7
 _KEPT_STORE = Path(__file__).parents[1] / "release" / "stores" / "0.2.0.tar.gz"
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload([__name__, "clickhouse_connect", "pandas"])
+# Not our own modules: loading them starts the threads of Polars, which a fork would lose.
+_PROCESSES.set_forkserver_preload(["clickhouse_connect", "fastapi", "httpx", "pandas", "polars"])
 
 
 def _die_at(step, delay_s):
