@@ -10,7 +10,7 @@ from pqmeter_store.embedded import EmbeddedEngine
 from pqmeter_store.engine import Engine, StoreError
 from pqmeter_store.installed import installed_folder
 from pqmeter_store.nodes import other_nodes, require_cluster
-from pqmeter_store.placement import require_unchanged_node
+from pqmeter_store.placement import require_unchanged_cluster, require_unchanged_node
 from pqmeter_store.recovery import finish_changes
 from pqmeter_store.retention import days_in, set_node_retention
 from pqmeter_store.sharding import Node, clear_unsharded, unsharded
@@ -53,12 +53,15 @@ def migrate_cluster(engine: Engine, cluster: str, *, progress: Progress = _tell)
     with ExitStack() as connections:
         try:
             nodes = [engine, *connections.enter_context(other_nodes(engine, cluster))]
+            reaches_all = True
         except StoreError as error:
             progress(f"only this node is migrated; run the same against each other one ({error})")
-            nodes = [engine]
+            nodes, reaches_all = [engine], False
         for node in nodes:
             require_unchanged_node(node, cluster)
         applied = [name for node in nodes for name in _migrate_node(node, cluster, progress)]
+        if reaches_all and _JOURNAL in _applied(engine):
+            require_unchanged_cluster(engine, cluster)
     return sorted(set(applied))
 
 

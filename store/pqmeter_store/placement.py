@@ -29,15 +29,21 @@ def require_unchanged_node(engine: Engine, cluster: str) -> None:
             raise ChangedClusterError(cluster)
 
 
-def require_unchanged_cluster(engine: Engine) -> None:
-    """The first call writes the shards down, and later ones compare."""
-    if (cluster := read_tables(engine).cluster) is None:
-        return
+def require_unchanged_cluster(engine: Engine, cluster: str) -> int:
+    """Asks every shard. Returns how many slots have been written down."""
     require_unchanged_node(engine, cluster)
     slots = shard_of_each_slot(engine, cluster)
     found = engine.query("SELECT DISTINCT slot, shard, slots, _shard_num AS here FROM shards")
     if any(count != len(slots) or shard != here for _, shard, count, here in found.rows()):
         raise ChangedClusterError(cluster)
-    if found.height < len(slots):
+    return found.height
+
+
+def pin_shards(engine: Engine) -> None:
+    """The first call writes a cluster's shards down, and later ones compare."""
+    if (cluster := read_tables(engine).cluster) is None:
+        return
+    slots = shard_of_each_slot(engine, cluster)
+    if require_unchanged_cluster(engine, cluster) < len(slots):
         rows = ", ".join(str((slot, shard, len(slots))) for slot, shard in enumerate(slots))
         engine.execute(f"INSERT INTO shards VALUES {rows}")

@@ -12,7 +12,7 @@ import polars as pl
 from pqmeter_store.embedded import EmbeddedEngine
 from pqmeter_store.engine import Engine
 from pqmeter_store.migrate import migrate
-from pqmeter_store.placement import require_unchanged_cluster
+from pqmeter_store.placement import pin_shards
 from pqmeter_store.pseudonym_key import KEY_VARIABLE, own_key
 from pqmeter_store.record import FIELDS, Field
 from pqmeter_store.recovery import recover
@@ -50,7 +50,7 @@ class Store:
         """Raises `StoreError` unless records may be written. A reader never needs this."""
         with self._lock:
             if time.monotonic() >= self._recheck_at:
-                require_unchanged_cluster(self.engine)
+                pin_shards(self.engine)
                 self._key = own_key(self.engine)
                 self._recheck_at = time.monotonic() + _RECHECK_S
 

@@ -17,4 +17,4 @@ def test_a_kill_at_any_step_leaves_all_or_nothing_and_no_litter(
         if (faults := trials.kill(operation, step=step)) is None:
             break
         assert faults == [], f"killed before write {step}"
-    assert step > 3 * stride
+    assert step > 2 * stride

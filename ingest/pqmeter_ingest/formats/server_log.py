@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pqmeter_analysis.model.groups import canonical_group
+from pqmeter_analysis.model.signatures import canonical_signature
 from pqmeter_ingest.files.job import Job
 from pqmeter_ingest.files.lines import line_blocks
 from pqmeter_ingest.files.options import FileError
@@ -210,7 +211,7 @@ class _Reader:
             "transport": pl.when(is_quic).then(pl.lit("quic")).otherwise(pl.lit("tcp")),
             "tls_version": pl.when(is_ok).then("version"),
             "cipher": pl.when(is_ok).then("cipher"),
-            "signature": pl.when(is_ok).then("signature"),
+            "signature": pl.when(is_ok).then(mapped(rows["signature"], canonical_signature)),
             "target": pl.col("host").str.to_lowercase(),
             "vantage": pl.col("vantage"),
             "country": pl.col("country"),
