@@ -1,11 +1,9 @@
 """Rollouts that mislead a comparison which looks at one field at a time, or at the whole alone."""
 
-import json
-
 import numpy as np
 import polars as pl
 
-from bench.calibration.records import DAY_S, failing, named, numbered, probes, records
+from bench.calibration.records import DAY_S, failing, labelled, named, numbered, probes, records
 from bench.calibration.rollouts import Rollout, compared
 from pqmeter_lab.simulated_fleet import CLASSICAL, SMALL_AND_SLOW, Fleet
 from pqmeter_reports.render import render
@@ -19,10 +17,6 @@ def _users(rng, count=COUNT, clients=3000):
     client = rng.integers(clients, size=count)
     slowness = rng.lognormal(0, 0.1, clients)[client] * rng.lognormal(0, 0.05, count)
     return client, rng.random(count) * DAY_S, slowness
-
-
-def labelled(name, values, places):
-    return named([json.dumps({name: each}) for each in values], places)
 
 
 def with_a_pair_of_fields(added_ms, *, where_slow):

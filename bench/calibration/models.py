@@ -160,6 +160,41 @@ def population(clients: int, count: int, *, by_client: bool, share: float = 0.5)
     return model
 
 
+def uneven(count: int, *, added_ms: float) -> Model:
+    """The arm goes with the network and the round trip, and both go with speed."""
+
+    def model(rng):
+        client = rng.integers(count // 10, size=count)
+        asn = rng.integers(30, size=count // 10)[client]
+        rtt = (25 + asn) * rng.lognormal(0, 0.3, count // 10)[client]
+        in_arm = rng.random(count) < 1 / (1 + np.exp(asn % 3 - 1) * rtt / 40)
+        ms = rtt * (1 + rng.exponential(0.1, count)) + 5 * (asn % 3) + added_ms * in_arm
+        return records(in_arm, ms, rtt_ms=rtt, client=client, asn=64512 + asn)
+
+    return model
+
+
+def one_slow_system(count: int, *, everyone_ms: float, android_ms: float) -> Model:
+    """Two countries, some networks and the evening hold far more Android than the others do."""
+
+    def model(rng):
+        client, in_arm = rng.integers(3000, size=count), rng.random(count) < 0.5
+        asn = rng.integers(30, size=3000)
+        is_android = (rng.random(3000) < np.where(asn % 10 < 2, 0.7, 0.1))[client]
+        ms = 60 * rng.lognormal(0, 0.2, 3000)[client] * rng.lognormal(0, 0.1, count)
+        return records(
+            in_arm,
+            ms + in_arm * (everyone_ms + android_ms * is_android),
+            second=rng.random(count) ** np.where(is_android, 0.4, 1) * DAY_S,
+            client=client,
+            asn=64512 + asn[client],
+            country=numbered("country", asn[client] % 10),
+            os=named(["ios", "windows", "android"], np.where(is_android, 2, client % 2)),
+        )
+
+    return model
+
+
 def just_over(count: int, *, fleet: int | None) -> Model:
     """It adds 5.02 ms where 5 are allowed. Without a fixed `fleet`, clients keep arriving."""
 

@@ -3,10 +3,11 @@
 from functools import partial
 
 from bench.calibration import models, random_rollouts, studies
+from bench.calibration.misleading_rollouts import MISLEADING
 from bench.calibration.rollouts import ROLLOUTS
 
 _SIZES = (200, 1000, 10_000)
-_ON_TIME = {"budget": "p50=5ms,failures=5pp"}
+_ON_TIME = {"budget": "p50=5ms,p95=none,failures=5pp"}
 
 
 def _decisions(model, **options):
@@ -33,7 +34,34 @@ PLAN = {
         for kind, options, runs in (("--sequential", {"sequential": 5000}, 60), ("plain", {}, 30))
     },
     **{f"Coverage: {name}": (partial(studies.coverage, name), 1000) for name in studies.COVERAGE},
-    **{f"Rollout {name}": (partial(studies.rollout, case), 100) for name, case in ROLLOUTS.items()},
+    **{
+        f"Rollout {name}": (partial(studies.rollout, case), 100)
+        for name, case in (ROLLOUTS | MISLEADING).items()
+    },
+    **{
+        f"Coverage of differences, uneven arms, {count:,} rows": (
+            partial(studies.difference_coverage, models.uneven(count, added_ms=3), 3),
+            runs,
+        )
+        for count, runs in ((3000, 200), (30_000, 100), (400_000, 40), (2_000_000, 20))
+    },
+    **{
+        f"Hotspots: everyone pays {everyone} ms, and Android {android} more": (
+            partial(
+                studies.innocents,
+                models.one_slow_system(30_000, everyone_ms=everyone, android_ms=android),
+                {"android"} if android else set(),
+            ),
+            100,
+        )
+        for everyone in (1, 20)
+        for android in (0, 30)
+    },
+    "Following `needs`": (partial(studies.needs, budget="p50=5ms,p95=none"), 100),
+    "Following `needs`, --sequential": (
+        partial(studies.needs, budget="p50=5ms,p95=none", sequential=5000),
+        100,
+    ),
     "Failure difference: independent": (
         _failures(models.independent(2000, failures=(0.01, 0.02))),
         1000,

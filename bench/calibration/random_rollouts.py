@@ -1,7 +1,7 @@
 """Rollouts drawn at random, each with a truth that comes from a far larger draw of its own.
 
-The generator chooses the fleet, what the arm's share depends on, the clock, the sampling, the
-drift, and the true cost of each part.
+The generator chooses the fleet, what the arm's share depends on, a ramp, the clocks, the sampling,
+the drift, and the true cost of up to two parts.
 """
 
 from dataclasses import dataclass
@@ -9,15 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from bench.calibration.records import DAY_S, named, numbered, probes, records
+from bench.calibration.records import DAY_S, labelled, named, numbered, probes, records
 from bench.calibration.rollouts import compared
 from bench.calibration.stored import report_of
 from bench.calibration.studies import shares
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
+from pqmeter_analysis.model.report import Report
 
 _BUDGET = Budget.parse(DEFAULT_BUDGET)
 _TRUTH_ROWS = 200_000
-_PARTS = ("target", "os", "country", "hour")
+_PARTS = ("target", "os", "country", "hour", "transport", "app")
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,12 @@ class World:
     mixed_by: tuple[str, ...]
     tilt: float
     cost: float
-    hot_part: str | None
+    hot_parts: tuple[str, ...]
     hot_cost: float
     hot_failures: float
     step_ms: float
+    coarse_share: float
+    ramps: bool
     sample_rate: float
     rows: int
 
@@ -46,8 +49,9 @@ class World:
 def draw_world(rng: np.random.Generator) -> World:
     clients = int(rng.choice([1, 4, 12, 49, 60, 200, 2000]))
     by_client = clients == 2000 and rng.random() < 0.5
-    fields = ["os", "country", "rtt"] + ([] if by_client else ["target", "hour", "resumed"])
-    is_hot, fails = rng.random() < 0.3, rng.random() < 0.3
+    fields = ["os", "country", "rtt", "pair", "app"]
+    fields += [] if by_client else ["target", "hour", "resumed", "transport"]
+    fails = rng.random() < 0.3
     return World(
         clients=clients,
         are_probes=clients <= 200,
@@ -62,10 +66,12 @@ def draw_world(rng: np.random.Generator) -> World:
         mixed_by=tuple(rng.choice(fields, rng.choice([0, 1, 1, 2]), replace=False)),
         tilt=rng.uniform(0.5, 2) * rng.choice([-1, 1]),
         cost=rng.choice([0, 0.1, 0.3, 0.8, 1.3, 3, 6]),
-        hot_part=rng.choice(_PARTS) if is_hot else None,
+        hot_parts=tuple(rng.choice(_PARTS, rng.choice(3, p=[0.65, 0.25, 0.1]), replace=False)),
         hot_cost=0 if fails else rng.choice([4, 10, 50]),
         hot_failures=rng.choice([0.1, 1]) if fails else 0,
         step_ms=rng.choice([0, 0, 0.1, 1]),
+        coarse_share=rng.choice([1, 0.4]),
+        ramps=not by_client and rng.random() < 0.15,
         sample_rate=rng.choice([1, 1, 0.1]),
         rows=int(rng.choice([5_000, 20_000, 60_000])),
     )
@@ -82,12 +88,16 @@ def _connections(world: World, rng: np.random.Generator, count: int) -> dict[str
         "country": world.country[client],
         "hour": (24 * moment).astype(int),
         "resumed": rng.random(count) < 0.4,
+        "transport": (rng.random(count) < 0.9).astype(int),
+        "app": client % 3 if world.by_client else rng.integers(3, size=count),
     }
     own["rtt"] = (world.rtt_ms[client] + world.target_ms[own["target"]]) * (
         1 + world.drift * moment
     )
+    pair = (own["os"] + own["country"]) % 2
     usual = own["rtt"] + np.where(own["resumed"], 1, 8) + 3 * own["os"]
-    is_hot = own[world.hot_part] == 0 if world.hot_part else np.zeros(count, dtype=bool)
+    usual += 6 * pair + 4 * own["app"] + 5 * own["transport"]
+    is_hot = np.any([own[name] == 0 for name in world.hot_parts], axis=0)
     own["baseline"] = usual * rng.lognormal(0, world.spread, count)
     own["arm"] = own["baseline"] + (world.cost + world.hot_cost * is_hot) * np.maximum(
         5, usual / 10
@@ -102,9 +112,13 @@ def _connections(world: World, rng: np.random.Generator, count: int) -> dict[str
         "target": np.tanh(world.target_ms[own["target"]] / 30 - 1),
         "hour": 2 * moment - 1,
         "resumed": 2 * own["resumed"] - 1,
+        "pair": 2 * pair - 1,
+        "app": own["app"] - 1,
+        "transport": 2 * own["transport"] - 1,
     }
     odds = np.exp(world.tilt * sum((leanings[name] for name in world.mixed_by), np.zeros(count)))
-    return own | {"chance": odds / (1 + odds)}
+    chance = odds / (1 + odds)
+    return own | {"chance": np.clip(2 * moment + chance - 1, 0, 1) if world.ramps else chance}
 
 
 def simulate(world: World, rng: np.random.Generator) -> pl.DataFrame:
@@ -116,15 +130,20 @@ def simulate(world: World, rng: np.random.Generator) -> pl.DataFrame:
     rate = np.where(np.isinf(ms), 1, world.sample_rate)
     kept = rng.random(count) < rate
     own, in_arm, ms = {name: each[kept] for name, each in own.items()}, in_arm[kept], ms[kept]
+    if world.step_ms:
+        is_coarse = rng.random(len(ms)) < world.coarse_share
+        ms = np.where(is_coarse, np.round(ms / world.step_ms) * world.step_ms, ms)
     return records(
         in_arm,
-        np.round(ms / world.step_ms) * world.step_ms if world.step_ms else ms,
+        ms,
         second=own["moment"] * DAY_S,
         rtt_ms=own["rtt"],
         target=numbered("target", own["target"]),
         os=named(["android", "ios", "linux", "windows"], own["os"]),
         country=numbered("country", own["country"]),
         resumed=pl.Series(own["resumed"]).set(pl.Series(np.isinf(ms)), None),
+        transport=named(["quic", "tcp"], own["transport"]),
+        labels=labelled("app", ["7", "8", "9"], own["app"]),
         sample_rate=rate[kept],
         **(probes(own["client"]) if world.are_probes else {"client": own["client"]}),
     )
@@ -149,11 +168,19 @@ def truth(world: World, rng: np.random.Generator) -> tuple[float, float, float]:
     """In budgets: the whole, and its worst part. Also the share that overlaps the other arm."""
     own = _connections(world, rng, _TRUTH_ROWS)
     whole = _spent(own, slice(None))
-    parts = [own[name] == 0 for name in _PARTS if (own[name] == 0).any()]
+    in_both = (own["chance"] > 0) & (own["chance"] < 1)
+    parts = [own[name] == 0 for name in _PARTS]
     if world.clients < 50:
         parts += [own["client"] == each for each in np.argsort(world.rtt_ms)[[0, -1]]]
     overlap = float(np.mean(np.abs(own["chance"] - 0.5) < 0.45))
-    return whole, max(whole, *(_spent(own, each) for each in parts)), overlap
+    spent = [_spent(own, each) for each in parts if (each & in_both).any()]
+    return whole, max([whole, *spent]), overlap
+
+
+def one_run(run: int) -> tuple[World, tuple[float, float, float], Report]:
+    rng = np.random.default_rng([9, run])
+    world = draw_world(rng)
+    return world, truth(world, rng), report_of(simulate(world, rng))
 
 
 def study(runs: int) -> dict[str, float]:
@@ -165,11 +192,8 @@ def study(runs: int) -> dict[str, float]:
 
     def events():
         for run in range(runs):
-            rng = np.random.default_rng([9, run])
-            world = draw_world(rng)
-            whole, worst, overlap = truth(world, rng)
-            comparison = compared(report_of(simulate(world, rng)))
-            decision = comparison.verdict.decision
+            world, (whole, worst, overlap), report = one_run(run)
+            decision = compared(report).verdict.decision
             yield "wrong within_budget", decision == "within_budget" and (whole > 1 or worst > 2)
             yield "wrong over_budget", decision == "over_budget" and worst < 1
             yield "decided", decision != "undecided"

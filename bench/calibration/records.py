@@ -1,5 +1,7 @@
 """Simulated timings as records."""
 
+import json
+
 import numpy as np
 import polars as pl
 
@@ -32,6 +34,10 @@ def named(names, places) -> pl.Series:
 
 def numbered(prefix: str, places) -> pl.Series:
     return named([f"{prefix}-{at}" for at in range(int(np.max(places)) + 1)], places)
+
+
+def labelled(name: str, values, places) -> pl.Series:
+    return named([json.dumps({name: each}) for each in values], places)
 
 
 def probes(places) -> dict[str, pl.Series]:

@@ -1,5 +1,6 @@
 """What is counted in the simulated runs. Each study returns shares of runs, by name."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -120,6 +121,50 @@ def rollout(case: Rollout, runs: int) -> dict[str, float]:
                     yield f"interval holds the truth, p{each.p:g}", covers(each, case.added_ms)
 
     return shares(events())
+
+
+def difference_coverage(model, truth: float, runs: int) -> dict[str, float]:
+    found = map(compared, reports(model, runs, seed=10, percentiles="25,50,75,95"))
+    return shares(("covered", covers(each, truth)) for own in found for each in own.differences)
+
+
+def innocents(model, guilty: set[str], runs: int) -> dict[str, float]:
+    def events():
+        for comparison in map(compared, reports(model, runs, seed=11)):
+            names = {each.value for each in comparison.hotspots}
+            yield "an innocent value named", bool(names - guilty)
+            if guilty:
+                yield "the guilty one named", guilty <= names
+
+    return shares(events())
+
+
+def needs(runs: int, **options) -> dict[str, float]:
+    """Follows the advice of undecided reports, on arms that cost 0 to 10 ms where 5 are allowed.
+
+    Those within 1 ms of the limit are left out. Advice is too large if a third of the
+    connections that it leads to would have decided it too.
+    """
+
+    def events():
+        for run in itertools.count():
+            rng = np.random.default_rng([12, run])
+            added = 5 + rng.choice([-1, 1]) * rng.uniform(1, 5)
+            model = models.independent(400_000, spread=rng.uniform(0.2, 0.5), added_ms=added)
+            records, start = model(rng), int(rng.choice([300, 1000, 2000]))
+
+            def verdict(each_arm, records=records):
+                own = report_of(records[: 2 * each_arm], percentiles=50, **options)
+                return compared(own).verdict
+
+            if (first := verdict(start)).decision != "undecided":
+                continue
+            total = start + (first.needs.connections if first.needs else 0)
+            yield "decided", verdict(total).decision != "undecided"
+            third = total // 3
+            yield "a third was enough", third > start and verdict(third).decision != "undecided"
+
+    return shares(itertools.islice(events(), 2 * runs))
 
 
 def repeated_looks(model, runs: int, *, looks: int = 50, **options) -> dict[str, float]:
