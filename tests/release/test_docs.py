@@ -45,7 +45,9 @@ def test_every_link_leads_somewhere():
             assert not anchor or anchor in anchors(target), (page.name, path, anchor)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/report.md", "docs/gates.md", "docs/importing.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/report.md", "docs/gates.md", "docs/importing.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     """Blocks marked sh or python need nothing but pqmeter. CI runs the make commands itself."""
     monkeypatch.setenv("PQMETER_STORE", str(tmp_path / "store"))
