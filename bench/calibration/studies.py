@@ -140,31 +140,30 @@ def innocents(model, guilty: set[str], runs: int) -> dict[str, float]:
 
 
 def needs(runs: int, **options) -> dict[str, float]:
-    """Follows the advice of undecided reports, on arms that cost 0 to 10 ms where 5 are allowed.
+    """Follows the advice of undecided reports, on arms that lie 1 to 5 ms from their 5 ms budget.
 
-    Those within 1 ms of the limit are left out. Advice is too large if a third of the
-    connections that it leads to would have decided it too.
+    What was enough is the first count that decided it, in steps of a half more.
     """
+    decided, ratios = [], []
+    for run in itertools.count():
+        rng = np.random.default_rng([12, run])
+        added = 5 + rng.choice([-1, 1]) * rng.uniform(1, 5)
+        records = models.independent(100_000, spread=rng.uniform(0.3, 0.8), added_ms=added)(rng)
 
-    def events():
-        for run in itertools.count():
-            rng = np.random.default_rng([12, run])
-            added = 5 + rng.choice([-1, 1]) * rng.uniform(1, 5)
-            model = models.independent(400_000, spread=rng.uniform(0.2, 0.5), added_ms=added)
-            records, start = model(rng), int(rng.choice([300, 1000, 2000]))
+        def verdict(each_arm, records=records):
+            return compared(report_of(records[: 2 * each_arm], percentiles=50, **options)).verdict
 
-            def verdict(each_arm, records=records):
-                own = report_of(records[: 2 * each_arm], percentiles=50, **options)
-                return compared(own).verdict
-
-            if (first := verdict(start)).decision != "undecided":
-                continue
-            total = start + (first.needs.connections if first.needs else 0)
-            yield "decided", verdict(total).decision != "undecided"
-            third = total // 3
-            yield "a third was enough", third > start and verdict(third).decision != "undecided"
-
-    return shares(itertools.islice(events(), 2 * runs))
+        start = int(rng.choice([800, 1500, 3000]))
+        if (first := verdict(start)).decision != "undecided":
+            continue
+        total = start + (first.needs.connections if first.needs else 0)
+        decided.append(verdict(total).decision != "undecided")
+        counts = (int(start * 1.5**step) for step in range(1, 9))
+        enough = next((n for n in counts if n > total or verdict(n).decision != "undecided"), total)
+        ratios.append(total / enough)
+        if len(decided) == runs:
+            break
+    return {"decided": np.mean(decided), "median of asked / enough, times": np.median(ratios)}
 
 
 def repeated_looks(model, runs: int, *, looks: int = 50, **options) -> dict[str, float]:

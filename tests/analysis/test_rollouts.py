@@ -294,7 +294,7 @@ def test_sequential_intervals_are_stretched_as_the_confidence_sequence_says(rng)
 
 
 def test_looking_often_seldom_passes_an_arm_that_is_just_over():
-    model, budget = models.just_over(4000, fleet=None), "p50=5ms,failures=5pp"
+    model, budget = models.just_over(4000, fleet=None), "p50=5ms,p95=none,failures=5pp"
     assert studies.repeated_looks(model, 8, looks=10, budget=budget, sequential=2000)["passes"] == 0
 
 

@@ -96,7 +96,7 @@ def test_the_form_splits_filters_and_explains_what_does_not_fit(page):
     show(page)
     expect(page.locator(".answer")).to_contain_text("choose with “Metric” from: handshake")
     page.get_by_label("Metric").select_option("handshake")
-    page.get_by_label("Budget").fill("p50=1s,failures=100pp")
+    page.get_by_label("Budget").fill("p50=1s,p95=none,failures=100pp")
     show(page)
     expect(page.locator(".answer").first).to_contain_text("Within budget")
     expect(page.locator(".facts")).to_contain_text("where vantage!=probe-1")

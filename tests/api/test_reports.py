@@ -49,7 +49,7 @@ def test_experiments_are_listed_with_their_arms_fields_and_span(api):
 
 
 def test_query_parameters_are_the_reports_options(api, report):
-    assert report["method"]["budget"] == "p50=1000ms,failures=0.5pp"
+    assert report["method"]["budget"] == "p50=1000ms,p95=10%:5ms,failures=0.5pp"
     query = "where=os=linux&where=resumed=false&percentiles=50,80&seed=7&budget=p80=1ms"
     asked = api.get(f"{FLEET}/report?{query}&metric=connect&baseline=X25519SIKEp434").json()
     assert asked["method"]["filters"] == ["os=linux", "resumed=false"]

@@ -9,7 +9,7 @@ def fleet(run):
 
 
 def test_check_exits_with_3_unless_every_verdict_is_within_budget(run, fleet):
-    assert run("report", "f", "--check", "--budget=p50=1s,failures=5pp").exit_code == 0
+    assert run("report", "f", "--check", "--budget=p50=1s,p95=none,failures=5pp").exit_code == 0
     held = run("report", "f", "--check", "--budget=p50=1ms,failures=5pp")
     assert (held.exit_code, "over budget" in held.stdout) == (3, True)
     assert run("report", "f", "--budget=p50=1ms").exit_code == 0
@@ -34,7 +34,7 @@ def test_export_then_import_gives_the_same_report(run, fleet, tmp_path, form):
 
 
 def test_allowing_undecided_exits_with_3_only_when_over_budget(run, fleet):
-    doubtful = ("report", "f", "--check", "--budget=p99.9=1s,failures=5pp")
+    doubtful = ("report", "f", "--check", "--budget=p50=none,p95=none,p99.9=1s,failures=5pp")
     assert (run(*doubtful).exit_code, run(*doubtful, "--allow-undecided").exit_code) == (3, 0)
     assert run("report", "f", "--check", "--allow-undecided", "--budget=p50=1ms").exit_code == 3
 

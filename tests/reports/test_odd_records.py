@@ -67,3 +67,38 @@ def test_one_arm_with_segments_shows_their_percentiles(report_on):
         line.split()[:4] for line in render(report, "text").splitlines()
     ]
     assert "Handshake time in each segment" in render(report, "html")
+
+
+@pytest.mark.parametrize(("values", "added"), [(2, 12), (300, 12), (2, 1)])
+def test_a_label_of_the_client_is_corrected_for(report_on, values, added):
+    arms = []
+    for seed, arm in enumerate("AB"):
+        rng = np.random.default_rng(seed)
+        is_quick = rng.random(COUNT) < (0.8 if (arm == "B") == (added == 12) else 0.2)
+        client = 2 * rng.integers(150, size=COUNT) + is_quick
+        labels = [json.dumps({"site": str(each % values)}) for each in client]
+        ms = (A, B)[seed] + added * seed - 20 * is_quick
+        arms.append(
+            timings(
+                arm,
+                ms,
+                labels=labels,
+                client=client + 1000 * rng.integers(values, size=COUNT) * (values > 2),
+            )
+        )
+    report = report_on(*arms, percentiles="25")
+    assert compared(report).differences[0].value == pytest.approx(added, abs=1)
+    assert report.over_budget == (added == 12)
+    assert compared(report).verdict.code != "label_differs"
+
+
+def test_a_label_that_the_arm_may_have_set_does_not_excuse_its_cost(report_on):
+    arms = []
+    for seed, arm in enumerate("AB"):
+        retried = np.random.default_rng(seed).random(COUNT) < (0.1, 0.6)[seed]
+        labels = [json.dumps({"retried": str(each)}) for each in retried]
+        ms = (A, B)[seed] + 30 * retried
+        arms.append(timings(arm, ms, labels=labels, client=np.arange(COUNT) % 300))
+    assert compared(report_on(*arms)).verdict.code == "label_differs"
+    assert report_on(*arms, match="retried").within_budget
+    assert report_on(*arms, match="none").over_budget

@@ -22,6 +22,9 @@ BEST_FIRST: tuple[Decision, ...] = ("within_budget", "undecided", "over_budget")
 
 _MOST_GROWTH = 1000
 _POWER = 0.84  # In standard errors: advice that is followed decides four times in five.
+# An estimate that is undecided tends to lie nearer to the limit than the truth does. These standard
+# errors are added to its distance, in quadrature. Simulation gave the value.
+_FURTHER = 0.55
 _AT_THE_LIMIT = 0.02  # An interval that is this small beside the allowance cannot be improved on.
 
 
@@ -155,8 +158,8 @@ def _check_time(pair: Pair, limit: TimeLimit, terms: Terms) -> _Result:
     def errors(growth: float) -> float:
         return -float(ndtri(terms.confidence.grown(growth).tail_of_one_look))
 
-    # An estimate at the very limit is most likely some way from the truth.
-    needed = reach / errors(1) / max(room, reach / 4, 1)
+    error = reach / errors(1)
+    needed = error / max(math.hypot(max(room, 0), _FURTHER * error), 1)
     return _Result(check, growth=_least(lambda g: (errors(g) + _POWER) * needed < math.sqrt(g)))
 
 
@@ -186,9 +189,9 @@ def _check_failures(pair: Pair, terms: Terms) -> _Result:
         return _Result(check)
     if not (pair.arm.failure_rate or pair.baseline.failure_rate):
         return _Result(check, growth=_least(decides))
-    # As for times, an estimate at the very limit is taken to be a quarter of its reach from it.
-    growth = min(_least(decides), max(16, connections_needed(terms.budget) / pair.rows))
-    return _Result(check, growth=growth * (1 + _POWER / ndtri(1 - TAIL)) ** 2)
+    errors = -float(ndtri(terms.confidence.tail_of_one_look))
+    growth = (errors + _POWER) ** 2 / (errors**2 / _least(decides) + _FURTHER**2)
+    return _Result(check, growth=max(growth, connections_needed(terms.budget) / pair.rows))
 
 
 def _least(suffices: Callable[[float], bool]) -> float:

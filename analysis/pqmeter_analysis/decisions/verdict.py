@@ -224,14 +224,22 @@ def _unknown_arm(case: Case) -> Any:
 
 def _broke_resumption(case: Case) -> bool:
     """The arm may have broken resumption, and weighing would excuse what that costs."""
-    pooled, design = case.evidence.pooled, case.plan.design
-    is_assigned = design is not None and design.assigned_by != "clients"
-    is_suspect = (
-        is_assigned
-        and "resumed" in case.plan.imbalance.adjusted
-        and case.figures.decision == "within_budget"
-    )
-    return bool(is_suspect and pooled and judge(pooled, case.terms).decision != "within_budget")
+    is_assigned = case.plan.design is not None and case.plan.design.assigned_by != "clients"
+    return is_assigned and "resumed" in case.plan.imbalance.adjusted and _passes_only_weighed(case)
+
+
+def _set_a_label(case: Case) -> Any:
+    """The same for a label such as `retried`."""
+    passing = case.plan.design.passing if case.plan.design else ()
+    labels = [each for each in case.plan.imbalance.adjusted if each in passing]
+    return labels and _passes_only_weighed(case) and {"fields": labels}
+
+
+def _passes_only_weighed(case: Case) -> bool:
+    pooled = case.evidence.pooled
+    if not pooled or case.figures.decision != "within_budget":
+        return False
+    return judge(pooled, case.terms).decision != "within_budget"
 
 
 def _paths_settle_the_time(case: Case) -> bool:
@@ -315,6 +323,7 @@ OBJECTIONS = (
         lambda c: c.plan.imbalance.withholding and {"fields": c.plan.imbalance.withholding},
     ),
     Objection("undecided", "resumption_differs", _broke_resumption),
+    Objection("undecided", "label_differs", _set_a_label),
     Objection("within_budget", "every_path_within_budget", _every_path_within),
     Objection("undecided", "path_undecided", _path_in_doubt),
 )

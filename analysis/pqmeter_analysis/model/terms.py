@@ -9,6 +9,9 @@ ABSENT = -1
 UNITS = 128
 """How many buckets of clients, or at most how many blocks of time, are resampled."""
 
+FEW_VALUES = 100
+"""A label with more may name clients or sessions, and not kinds of them."""
+
 MAX_ARMS = 1000
 MAX_SEGMENTS = 1000
 MAX_ARMS_IN_SEGMENTS = 8192

@@ -27,6 +27,7 @@ _MOST_CELLS = 1024
 _LEAST_ROWS = 4  # Rarer values are taken together.
 _ROWS_A_BLOCK = 25
 _BLOCKS = (4, 16, 64, 256)
+_DRIFT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,14 +138,22 @@ class Fit:
         for candidates in _candidates(self.rows, fields):
             found = []
             for term, cells, level in candidates:
-                # Probes in lockstep fill the finest blocks with one arm, and mean no harm by it.
-                is_ready = term.blocks < _BLOCKS[-1] or term.axes in fitted
+                is_ready = term.blocks < _BLOCKS[-1] or self._drifts(term)
                 if is_ready and fitted.get(term.axes, -1) < term.blocks:
                     chance_of_it, gain = score_test(cells, residuals, variances, unit=unit)
                     found += [(gain, term, chance_of_it < _STRONG)] * (chance_of_it < level)
             if found:
                 return max(found, key=lambda each: round(each[0], 6))[1:]
         return None
+
+    def _drifts(self, term: Term) -> bool:
+        """Whether the arm's share differs widely between coarse blocks. Probes in lockstep fill
+        the finest blocks with one arm each, and that alone does no harm.
+        """
+        blocks = replace(term, blocks=_BLOCKS[1]).categories(self.rows)[0]
+        sizes = summed(blocks, self.rows.weight)
+        shares = summed(blocks, self.rows.weight * self.in_arm)[sizes > 0] / sizes[sizes > 0]
+        return bool(np.ptp(shares) > _DRIFT * min(shares.max(), 1 - shares.min()))
 
     def model(self, residuals: Residuals | None = None, place: int = 0, name: str = "") -> ArmModel:
         """`residuals` of all the rows bring the first look's noise out of the coefficients."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pqmeter_analysis.model.options import ReportOptions
-from pqmeter_analysis.model.terms import ROUND_TRIP, TIME
+from pqmeter_analysis.model.terms import FEW_VALUES, ROUND_TRIP, TIME
 from pqmeter_analysis.statistics.arrays import Flags, Integers, numbered, stable_order, summed
 from pqmeter_analysis.summaries.contents import Contents
 from pqmeter_analysis.summaries.look import HARDLY_ANY, Look
@@ -11,6 +11,7 @@ from pqmeter_analysis.summaries.plan import Design
 
 MANY_CLIENTS = 50
 
+_SELDOM = 0.3  # Of the changes that drawing a label anew for each connection would make.
 _CHOSEN_BY_AN_ARM = {ROUND_TRIP, "transport", "tls_version"}
 # What is part of the arm. One run of a probe may send its arms to different addresses, or over
 # TCP and QUIC. The lab also sets its own network, so its times say nothing.
@@ -44,13 +45,21 @@ def design_of(rows: Look, in_arm: Flags, contents: Contents, options: ReportOpti
         for name, factor in rows.factors.items()
         if factor.is_label and _goes_with_the_arm(rows, name, in_arm)
     )
+    named_by_user = options.matched_fields or ()
     return Design(
         assigned_by=assigned_by,  # type: ignore[arg-type]
         clients_use_both=use_both,
         clients_keep_their_arm=bool(named.any())
         and not (use_both and is_interleaved(rows, in_arm, client)),
         treatment=frozenset({*treatment, *labels}),
-        labels=labels,
+        labels=tuple(each for each in labels if len(rows.factors[each].keys) <= FEW_VALUES),
+        passing=tuple(
+            name
+            for name, factor in rows.factors.items()
+            if factor.is_label
+            and name not in named_by_user
+            and not _stays_with_its_client(rows, name)
+        ),
     )
 
 
@@ -77,6 +86,17 @@ def is_interleaved(rows: Look, in_arm: Flags, groups: Integers) -> bool:
     changes = np.count_nonzero((np.diff(groups[order]) == 0) & np.diff(in_arm[order]))
     ours, total = summed(groups, in_arm), summed(groups, None)
     return bool(changes >= (ours * (total - ours) / np.maximum(total, 1)).sum())
+
+
+def _stays_with_its_client(rows: Look, label: str) -> bool:
+    """As an app's version does, although some clients upgrade. A count of retries does not."""
+    rows = rows.take((rows["client_key"] != 0) & ~rows.failed)
+    client, levels, in_time = rows["client_number"], rows.levels(label), rows.in_order_of_time
+    order = in_time[stable_order(client[in_time])]
+    same_client = np.diff(client[order]) == 0
+    changes = np.count_nonzero(same_client & (np.diff(levels[order]) != 0))
+    by_chance = 1 - ((np.bincount(levels) / max(len(levels), 1)) ** 2).sum()
+    return bool(changes < _SELDOM * by_chance * same_client.sum())
 
 
 def _goes_with_the_arm(rows: Look, label: str, in_arm: Flags) -> bool:

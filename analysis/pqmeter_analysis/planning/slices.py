@@ -125,7 +125,7 @@ def units_of(rows: Look, in_arm: Flags, *, among_many_clients: bool = False) -> 
 
 
 def _strata(weighing: Weighing | None, places: Integers, rows: Look) -> tuple[Strata, Integers]:
-    """Classes of the chance of being in the arm, each cut into bands of the round trip."""
+    """Bands of the round trip, each cut into classes of the chance of being in the arm."""
     steps, bands = 2 * ODDS_STEPS * MOST_LOG_ODDS + 1, len(rows.factors[ROUND_TRIP].keys) + 1
     classes: Integers = np.zeros(steps, dtype=np.int64)
     strata = np.ones((1, bands), dtype=np.int64)
@@ -140,15 +140,19 @@ def _strata(weighing: Weighing | None, places: Integers, rows: Look) -> tuple[St
         ODDS_STEPS * (np.clip(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS) + MOST_LOG_ODDS)
     ).astype(np.int64)
     least = np.maximum(summed(side, counts, 2) / _MOST_STRATA, _ROWS_A_STRATUM)
-    if weighing.times.terms:
+    has_classes = any(term.fields != (ROUND_TRIP,) for term in weighing.times.terms)
+    if has_classes:
         mass = summed(step, counts * expit(log_odds) * expit(-log_odds), steps)
         sizes = np.vstack([table(side, step, counts, (2, steps)), mass])
         classes = merged_neighbours(sizes, np.append(least, mass.sum() / _CLASSES))
     band, group = rows.levels(ROUND_TRIP), classes[step]
+    sizes = table(side, band, counts, (2, bands))
+    runs = merged_neighbours(sizes, least * (1 + has_classes)) * weighing.by_round_trip
     strata = np.zeros((int(classes.max()) + 1, bands), dtype=np.int64)
-    for at in range(len(strata)):
-        sizes = table(side, band, counts * (group == at), (2, bands))
-        strata[at] = strata.max() + 1 + merged_neighbours(sizes, least) * weighing.by_round_trip
+    fewest = np.maximum(least / 2, _ROWS_A_STRATUM)
+    for run, own in members(runs[band]):
+        sizes = table(side[own], group[own], counts[own], (2, len(strata)))
+        strata[:, runs == run] = (strata.max() + 1 + merged_neighbours(sizes, fewest))[:, None]
     strata[:, 0] *= not weighing.needs_round_trip
     return Strata(classes, strata), strata[group, band]
 

@@ -40,7 +40,8 @@ class ArmModel:
 @dataclass(frozen=True, kw_only=True)
 class Design:
     """How the arms were given out. `treatment` is what goes with the arm by design, and so must
-    not be adjusted for. `labels` are those of it that only the data showed to be so.
+    not be adjusted for. `labels` are those of it that only the data showed to be so. The
+    `passing` labels belong to a connection and not to its client, so the arm may have set them.
     """
 
     assigned_by: Literal["lab", "probes", "operator", "clients"]
@@ -48,6 +49,7 @@ class Design:
     clients_keep_their_arm: bool
     treatment: frozenset[str]
     labels: tuple[str, ...]
+    passing: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,7 +61,7 @@ def typical_and_slow(checks: Sequence[Check], metric: Metric) -> str:
     if amount(first).startswith("adds"):
         text = text.removeprefix("adds ")
     if last.decision != "within_budget" and last.decision != first.decision:
-        text += f", where {rounded(last.allowed or 0, apart_from=last.value)} ms is"
+        text += f", where {rounded(last.allowed or 0, apart_from=last.value)} ms is allowed"
     return f"{with_allowance(first, metric)}, and {text}"
 
 

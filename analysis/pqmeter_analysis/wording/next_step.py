@@ -14,7 +14,7 @@ def next_step(subject: Subject) -> Sentences:
     if decision == "within_budget":
         yield f"{over}, so hold the rollout there." if over else "By this budget, it can ship."
         return
-    if over:
+    if over and not subject.comparison.hotspots:
         yield Aside(3, f"{over}.")
     if decision == "over_budget":
         yield _hold(subject.comparison)

@@ -27,6 +27,7 @@ from pqmeter_analysis.wording.who_pays import is_within_on_every_path, who_pays
 MOST_WORDS = 80
 
 _OFTEN = 0.05
+_NEARLY_ALL = 0.995
 _SIMULATED = "Simulated data. "
 
 
@@ -149,7 +150,10 @@ def _cautions(subject: Subject) -> Sentences:
         figures = "these figures correct for that"
         if ours.failures and set(own.matched.fields) - {*own.matched.failure_fields, "resumed"}:
             figures = "the times correct for that, but the failure rates cannot"
-        yield Aside(4, f"The arms differ in {fields}; {figures}.")
+        is_pass = own.verdict.decision == "within_budget"
+        if is_pass and own.matched.share < _NEARLY_ALL:
+            figures += f", and leave out {percent(1 - own.matched.share, 2)} of {own.arm}"
+        yield Aside(1 if is_pass else 4, f"The arms differ in {fields}; {figures}.")
 
 
 def _failures(subject: Subject) -> Sentences:
@@ -163,5 +167,5 @@ def _failures(subject: Subject) -> Sentences:
         rank = 2 if verdict.decision == "within_budget" else 5
         yield Aside(rank, "This rests on time alone, since failures were not fully observed.")
     elif verdict.decision != "undecided":
-        both = f"{rate} failed, against {usual}."
+        both = f"In all, {rate} failed, against {usual}."
         yield Aside(6, both if ours.failures or theirs.failures else "No handshake failed.")

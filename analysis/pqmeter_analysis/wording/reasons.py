@@ -43,6 +43,9 @@ REASONS = {
     f"leave --match out ({_ANYWAY})",
     "resumption_differs": "the arms resume at different rates, and it is within the budget only "
     f"once that is matched; check whether this arm broke resumption ({_ANYWAY})",
+    "label_differs": "it is within the budget only once {fields:fields} is corrected for, which "
+    "the arm itself may have changed; if that was settled before the handshake, name it in "
+    "--match, and else use --match none",
     "observational": "nobody assigned the arms, each client used one, and there is no round trip "
     f"to match the clients on; record rtt_us, or assign the arms at random ({_ANYWAY})",
     "few_clients": "an arm has only {clients:count client}, too few to tell the arm from its "

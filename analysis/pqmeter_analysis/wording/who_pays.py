@@ -26,7 +26,13 @@ def who_pays(subject: Subject) -> Sentences:
         yield f"Where it costs most, on {name}, {own.arm} {cost}."
     elif rest and rest.verdict.checks and own.search.hotspot_share < NEARLY_EVERYONE:
         whom = "most" if rest.share > 0.5 else f"{percent(rest.share, 2)} of connections"
-        yield f"For {whom}, {own.arm} {costs.typical_and_slow(rest.verdict.checks, metric)}."
+        cost, worst = (
+            costs.typical_and_slow(rest.verdict.checks, metric),
+            costs.deciding(rest.verdict.checks),
+        )
+        if worst.p is None and worst.decision == "over_budget":
+            cost = costs.cost(worst, metric)
+        yield f"For {whom}, {own.arm} {cost}."
         yield from _hotspots(subject, rest.verdict.checks)
     elif verdict.checks:
         cost = costs.typical_and_slow(verdict.checks, metric)

@@ -8,7 +8,7 @@ from pqmeter_analysis.model.report import Check, Comparison, Decision, Hotspot, 
 from pqmeter_analysis.wording.costs import deciding
 from pqmeter_analysis.wording.figures import decimals_for, percent, rounded
 from pqmeter_analysis.wording.names import hotspot_name, segment_name, short_path_names, spelled
-from pqmeter_analysis.wording.opening import scope_of
+from pqmeter_analysis.wording.opening import scope_of, worst_arm_first
 from pqmeter_reports.render.layout import (
     MOST_ROWS,
     Table,
@@ -20,7 +20,7 @@ from pqmeter_reports.render.layout import (
 )
 
 _IN_ORDER_OF_VALUE = 12
-_MOST_BUDGETS = 4  # The scale ends here, so that a line ten times over does not squash the rest.
+_MOST_BUDGETS = 10  # The scale ends here, so that a line far beyond does not squash the rest.
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,21 @@ class Overview:
 
 
 def overview(report: Report) -> Iterator[Overview]:
-    for comparison in report.segments[0].comparisons:
+    for comparison in worst_arm_first(report.segments[0]):
         verdict = comparison.verdict
         is_of_a_part = verdict.code in ("hotspots", "path_over_budget", "path_undecided")
         name = "all of these connections" if scope_of(report.method) else "all connections"
         whole = Line(name, None if is_of_a_part else verdict.decision, verdict.checks)
-        segments = _segments(report, comparison.arm)
-        groups = [_paths(comparison), _hotspots(comparison, segments), segments]
+        paths, hotspots = _paths(comparison), _hotspots(comparison)
+        named = {", ".join(line.hotspot.where) for line in hotspots[:MOST_ROWS] if line.hotspot}
+        segments = [
+            line
+            for line in _segments(report, comparison.arm)
+            if line.name not in named or line.decision != "over_budget"
+        ]
+        groups = [paths, hotspots, _everyone_else(comparison) if hotspots else [], segments]
         # A pooled figure of a few paths belongs to just one of them.
-        lines = [] if 1 < len(groups[0]) <= _IN_ORDER_OF_VALUE else [whole]
-        groups[2:2] = [_everyone_else(comparison)] * (not groups[0] or bool(groups[1]))
+        lines = [] if 1 < len(paths) <= _IN_ORDER_OF_VALUE else [whole]
         lines += [line for each in groups for line in each[:MOST_ROWS]]
         if any(line.checks for line in lines):
             yield Overview(comparison, lines, sum(len(each[MOST_ROWS:]) for each in groups))
@@ -94,22 +99,21 @@ def _paths(comparison: Comparison) -> list[Line]:
     return [Line(name, path.verdict.decision, path.verdict.checks) for name, path in ordered]
 
 
-def _hotspots(comparison: Comparison, segments: Sequence[Line]) -> list[Line]:
-    """Without those that have a line already, as a path or as a segment."""
+def _hotspots(comparison: Comparison) -> list[Line]:
+    """Without those that have a line already, as a path."""
     paths = [
         {f"{name}={spelled(getattr(path, name))}" for name in ("client", "target", "ip_version")}
         for path in comparison.paths
     ]
-    over = {line.name for line in segments if line.decision == "over_budget"}
 
-    def is_listed(own: Hotspot) -> bool:
-        on_paths = sum(set(own.where) <= path for path in paths)
-        return bool(own.where) and (on_paths == 1 or ", ".join(own.where) in over)
+    def line(own: Hotspot) -> Line:
+        name = own.where[0] if len(own.where) == 1 else hotspot_name(own)
+        return Line(f"{name} ({percent(own.share, 2)})", "over_budget", own.checks, own)
 
     return [
-        Line(f"{hotspot_name(each)} ({percent(each.share, 2)})", "over_budget", each.checks, each)
+        line(each)
         for each in comparison.hotspots
-        if not is_listed(each)
+        if not each.where or sum(set(each.where) <= path for path in paths) != 1
     ]
 
 

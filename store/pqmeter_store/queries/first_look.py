@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from pqmeter_analysis.model.terms import ABSENT, CLIENT, KEM_OPERATIONS, SETTLED_FIELDS, UNITS
+from pqmeter_analysis.model.terms import (
+    ABSENT,
+    CLIENT,
+    FEW_VALUES,
+    KEM_OPERATIONS,
+    SETTLED_FIELDS,
+    UNITS,
+)
 from pqmeter_analysis.summaries.contents import WHOLE
 from pqmeter_analysis.summaries.counts import ending_of, implied_group
 from pqmeter_analysis.summaries.look import BAND_BITS, Look
@@ -27,7 +34,7 @@ _MOST_ROWS = 1_000_000
 _ROWS_AN_ARM = 1000
 _ROWS_A_PATH = 150
 _FAILURES = 20_000
-_MOST_LABELS, _MOST_LABEL_VALUES = 16, 100
+_MOST_LABELS, _MOST_LABEL_VALUES, _ROWS_A_VALUE = 16, 5000, 10
 # Below this, a handshake's time is mostly computing, and its ratio to the RTT means nothing.
 _MIN_RTT_NS = 5_000_000
 _LAB_LINK = """nullIf(arrayStringConcat(arrayMap(
@@ -41,7 +48,7 @@ _LAB_CHAIN = "concat(toString(chain_length), ' × ', signature)"
 
 
 def first_look(source: Source, named: Sequence[Dimension]) -> tuple[Look, dict[str, Dimension]]:
-    """It has the settled fields, the labels with few values, and whatever else is `named`.
+    """It has the settled fields, the labels whose values repeat, and whatever else is `named`.
 
     With it come the dimensions, by the names of its factors.
     """
@@ -101,7 +108,7 @@ def _small_labels(source: Source, rows: str) -> list[Dimension]:
         SELECT toString(label.1) AS name
         FROM (SELECT arrayJoin(CAST(labels AS Array(Tuple(String, String)))) AS label FROM {rows})
         GROUP BY name
-        HAVING uniqUpTo({_MOST_LABEL_VALUES})(cityHash64(label.2)) <= {_MOST_LABEL_VALUES}
+        HAVING uniq(label.2) <= clamp(count() / {_ROWS_A_VALUE}, {FEW_VALUES}, {_MOST_LABEL_VALUES})
         ORDER BY count() DESC, name LIMIT {_MOST_LABELS}
         """
     )
