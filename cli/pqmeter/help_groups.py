@@ -1,5 +1,6 @@
 """A command whose --help shows its flags under headings."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import click
@@ -36,7 +37,9 @@ def grouped(
             for heading, own in (sections | {rest: records}).items():
                 with formatter.section(heading):
                     if heading in in_brief:
-                        formatter.write_text(", ".join(own))
+                        width, lead = formatter.width, " " * formatter.current_indent
+                        names = textwrap.wrap(", ".join(own), width - 2, break_on_hyphens=False)
+                        formatter.write("".join(f"{lead}{line}\n" for line in names))
                     else:
                         formatter.write_dl(list(own.values()), col_max=_FLAG_COLUMNS)
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +13,18 @@ from pathlib import Path
 from pqmeter_lab.certificates import Certificates, path_of
 from pqmeter_lab.forecast import Cost, connection_s, pause_s
 from pqmeter_lab.lab_records import Record, alias, finish_record
-from pqmeter_lab.link import Network, open_link, tethered
+from pqmeter_lab.link import Network, RunningLink, open_gateway, open_link, tethered
+from pqmeter_lab.own_server import OwnServer, joined
 from pqmeter_lab.plan import Block
+from pqmeter_lab.processor_time import processor_s
 from pqmeter_probes.programs import ProgramError, await_listening, failure, find_program, stop
 
 _PORT = 4433
 _POLL_S = 0.5
 _LEAST_TIMEOUT_S = 60
 _SLOWEST_FACTOR = 20
+_IDLE_S = 0.25
+_SETTLE_S = 0.05
 
 
 class CancelledError(Exception):
@@ -36,6 +40,7 @@ class Rig:
     network: Network
     certificates: Certificates
     historical: Path | None
+    own_server: OwnServer | None = None
     cancel: threading.Event = field(default_factory=threading.Event)
     # Programs start one at a time, since a crowd of them would delay the blocks that run.
     starting: threading.Lock = field(default_factory=threading.Lock)
@@ -60,55 +65,108 @@ class _Program:
     def lines(self) -> list[bytes]:
         return Path(path_of(self.output_fd)).read_bytes().split(b"\n")[:-1]
 
-    def cpu_s(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+@dataclass(kw_only=True)
+class _FarEnd:
+    """`addresses` has where to connect for each arm's `connect_to`. Only our server records."""
+
+    links: list[RunningLink] = field(default_factory=list)
+    addresses: dict[str | None, str] = field(default_factory=dict)
+    peers: list[tuple[str, subprocess.Popen[bytes]]] = field(default_factory=list)
+    server: _Program | None = None
+    pid: int | None = None
 
 
 def measure(block: Block, rig: Rig) -> Measured:
-    link, traffic = block.client.link, block.client.traffic
+    traffic = block.client.traffic
     cores = sorted(os.sched_getaffinity(0))
-    # Under load the server has one core, and its clients have the others.
+    # Under load our server has one core, and its clients have the others.
     apart = traffic.concurrency and len(cores) > 1
     server_cores, client_cores = (cores[:1], cores[1:]) if apart else (cores, cores)
     with ExitStack() as stack:
-
-        def start_server(host: str, port: int, namespace: str | None) -> tuple[_Program, str]:
-            flags = [f"--listen={f'[{host}]' if link.ipv6 else host}:{port}"]
-            flags += _server_flags(block, rig)
-            with _pinned(server_cores):
-                server = stack.enter_context(_started("pqmeter-server", flags, rig, namespace))
-            return server, await_listening(server.process)
-
         with rig.starting, _pinned(client_cores):
             if rig.cancel.is_set():
                 raise CancelledError
-            if rig.network == "relay":
-                server, address = start_server("::1" if link.ipv6 else "127.0.0.1", 0, None)
-                running = stack.enter_context(open_link(link, seed=block.seed, relay=address))
-                address = running.address
+            if rig.own_server:
+                far = _reach_own_server(stack, block, rig, rig.own_server)
             else:
-                running = stack.enter_context(open_link(link, seed=block.seed))
-                server, address = start_server(running.address, _PORT, running.server)
-            flags = [f"--target={address}", *_probe_flags(block, rig)]
-            cpu_before_s = server.cpu_s()
-            probe = stack.enter_context(_started("pqmeter-probe", flags, rig, running.client))
-        peers = {server.name: server.process, "pqmeter-link": running.process}
+                far = _start_server(stack, block, rig, server_cores)
+            timer = _server_timer(far.pid, block) if traffic.concurrency and far.pid else None
+            flags, near = _probe_flags(block, rig, far), far.links[0].client
+            probe = stack.enter_context(_started("pqmeter-probe", flags, rig, near))
+        peers = [*far.peers, *(("pqmeter-link", link.process) for link in far.links)]
         records = _await_probe(probe, peers, block, rig)
-        labels = {}
+        labels = {"server_cpu_s": f"{timer():.6f}"} if timer else {}
         if traffic.concurrency:
-            cpu_s = server.cpu_s() - cpu_before_s
-            labels = {"burst": str(block.number), "server_cpu_s": f"{cpu_s:.2f}"}
+            labels["burst"] = str(block.number)
             labels["timeout"] = block.client.labels.get("timeout", f"{_timeout_s(block):.3f}s")
-        if traffic.side == "server":
-            records += _await_server(server, records, block, rig)
-    relayed = rig.network == "relay"
+        if far.server and traffic.side == "server":
+            records += _await_server(far.server, records, block, rig)
+    how = {"relayed": rig.network == "relay", "is_ours": not rig.own_server}
     return Measured(
-        records=[finish_record(each, block, relayed=relayed, labels=labels) for each in records],
-        packets=running.total("delivered"),
-        late_packets=running.total("late"),
-        overruns=running.total("overruns"),
+        records=[finish_record(each, block, labels=labels, **how) for each in records],
+        packets=sum(link.total("delivered") for link in far.links),
+        late_packets=sum(link.total("late") for link in far.links),
+        overruns=sum(link.total("overruns") for link in far.links),
     )
+
+
+def _start_server(stack: ExitStack, block: Block, rig: Rig, cores: Sequence[int]) -> _FarEnd:
+    link = block.client.link
+
+    def start(listen: str, namespace: str | None) -> tuple[_Program, str]:
+        flags = [f"--listen={listen}", *_server_flags(block, rig)]
+        with _pinned(cores):
+            server = stack.enter_context(_started("pqmeter-server", flags, rig, namespace))
+        return server, await_listening(server.process)
+
+    if rig.network == "relay":
+        server, address = start("[::1]:0" if link.ipv6 else "127.0.0.1:0", None)
+        running = stack.enter_context(open_link(link, seed=block.seed, relay=address))
+        address = running.address
+    else:
+        running = stack.enter_context(open_link(link, seed=block.seed))
+        server, address = start(joined(running.address, _PORT), running.server)
+    return _FarEnd(
+        links=[running],
+        addresses={None: address},
+        peers=[(server.name, server.process)],
+        server=server,
+        pid=server.process.pid,
+    )
+
+
+def _reach_own_server(stack: ExitStack, block: Block, rig: Rig, own: OwnServer) -> _FarEnd:
+    link, far, inside = block.client.link, _FarEnd(pid=own.pid), None
+    if rig.network != "relay":
+        far.links.append(inside := stack.enter_context(open_link(link, seed=block.seed)))
+    for place in dict.fromkeys(arm.connect_to for arm in block.arms):
+        namespace = inside.server if inside else None
+        gateway, port = stack.enter_context(
+            open_gateway(own.addresses[place], namespace=namespace, ipv6=link.ipv6)
+        )
+        far.peers.append(("pqmeter-link", gateway))
+        if inside:
+            far.addresses[place] = joined(inside.address, port)
+        else:
+            relay = open_link(link, seed=block.seed, relay=f"127.0.0.1:{port}")
+            far.links.append(stack.enter_context(relay))
+            far.addresses[place] = far.links[-1].address
+    return far
+
+
+def _server_timer(pid: int, block: Block) -> Callable[[], float]:
+    """Gives the server's processor time from now on, less what it uses without our load."""
+    idle_from_s, idle_start = processor_s(pid), time.monotonic()
+    time.sleep(_IDLE_S)
+    from_s, start = processor_s(pid), time.monotonic()
+    idle_share = (from_s - idle_from_s) / (start - idle_start)
+
+    def used_s() -> float:
+        time.sleep(block.client.link.rtt + _SETTLE_S)  # The last flights are still on their way.
+        return max(processor_s(pid) - from_s - idle_share * (time.monotonic() - start), 0)
+
+    return used_s
 
 
 @contextmanager
@@ -156,9 +214,11 @@ def _shared_flags(block: Block, rig: Rig) -> list[str]:
 def _server_flags(block: Block, rig: Rig) -> list[str]:
     traffic = block.client.traffic
     flags = [*_shared_flags(block, rig), f"--timeout={max(_timeout_s(block), 30):.3f}s"]
-    for chain in dict.fromkeys(arm.chain for arm in block.arms):
+    for chain in dict.fromkeys(arm.chain for arm in block.arms if arm.chain):
         identity = rig.certificates.identities[chain]
         flags += [f"--cert={path_of(identity.chain_fd)}", f"--key={path_of(identity.key_fd)}"]
+    if any(arm.client_chain for arm in block.arms):
+        flags.append(f"--client-ca={path_of(rig.certificates.client_ca_fd)}")
     groups = [arm.only_group for arm in block.arms]
     if any(arm.is_s2n for arm in block.arms):
         flags.append("--stack=s2n")
@@ -172,16 +232,29 @@ def _server_flags(block: Block, rig: Rig) -> list[str]:
     return flags + (recording if traffic.side == "server" else [])
 
 
-def _probe_flags(block: Block, rig: Rig) -> list[str]:
-    traffic = block.client.traffic
-    flags = [*_shared_flags(block, rig), f"--ca={path_of(rig.certificates.ca_fd)}"]
+def _probe_flags(block: Block, rig: Rig, far: _FarEnd) -> list[str]:
+    traffic, certificates = block.client.traffic, rig.certificates
+    flags = _shared_flags(block, rig)
+    if rig.own_server:
+        flags += rig.own_server.flags()
+    else:
+        flags += [f"--target={far.addresses[None]}", f"--ca={path_of(certificates.ca_fd)}"]
     flags += [f"--count={block.rounds}", f"--seed={block.seed}"]
     flags += [f"--timeout={_timeout_s(block):.3f}s", f"--resume={traffic.resumption:.6f}"]
     for number, arm in enumerate(block.arms):
-        host = rig.certificates.identities[arm.chain].host
-        flags.append(f"--arm={alias(number)}={arm.offer},sni={host}")
+        offer = arm.offer + certificates.client_options(arm.client_chain)
+        if arm.chain:
+            offer += certificates.server_options(arm.chain)
+        else:
+            offer += f",connect-to={far.addresses[arm.connect_to]}"
+        flags.append(f"--arm={alias(number)}={offer}")
     if traffic.requests:
-        flags += [f"--requests={traffic.requests}", f"--body={traffic.body or 0}"]
+        flags += [
+            f"--requests={traffic.requests}",
+        ]
+        flags += [
+            f"--path={traffic.path or '/'}" if rig.own_server else f"--body={traffic.body or 0}"
+        ]
         flags += [f"--request-size={traffic.request_size}"] if traffic.request_size else []
     flags += [f"--max-chain={traffic.max_chain}"] if traffic.max_chain else []
     if traffic.side == "server" or any(arm.portable_server for arm in block.client.arms):
@@ -192,7 +265,7 @@ def _probe_flags(block: Block, rig: Rig) -> list[str]:
 
 
 def _await_probe(
-    probe: _Program, peers: Mapping[str, subprocess.Popen[bytes]], block: Block, rig: Rig
+    probe: _Program, peers: Sequence[tuple[str, subprocess.Popen[bytes]]], block: Block, rig: Rig
 ) -> list[Record]:
     messages = None
     while messages is None:
@@ -201,7 +274,7 @@ def _await_probe(
         if rig.cancel.is_set():
             raise CancelledError
         # A server or a link that died would pass for failures of the arms.
-        for name, peer in peers.items():
+        for name, peer in peers:
             if peer.poll() is not None:
                 said = peer.communicate()[1].decode(errors="replace")
                 raise ProgramError(f"{name} ended with status {peer.returncode}. {said}".strip())

@@ -41,7 +41,8 @@ def connection_s(client: Client, cost: Cost) -> float:
     requests = traffic.requests * (rtt + _transfer_s(link, traffic.body or 0))
     sent = cost.sent_bytes + traffic.requests * (traffic.request_size or 100)
     uplink = 8 * sent / (link.uplink or link.rate or math.inf)
-    ticket = rtt if traffic.resumption and not traffic.requests else 0
+    waits = traffic.resumption or any(arm.client_chain for arm in client.arms)
+    ticket = rtt if waits and not traffic.requests else 0
     # A lost SYN waits a second. Other lone packets wait for a shorter timer.
     timers = link.loss * (2 + (4 + 2 * traffic.requests) * (0.2 + 2 * rtt))
     total = handshake + requests + uplink + ticket + timers + cost.cpu_s

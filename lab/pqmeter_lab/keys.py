@@ -82,9 +82,11 @@ POPULATION_KEYS = {
 }
 
 TRAFFIC_KEYS = {
-    "chain": Key(str, "NAME", "A chain of the scenario, or SIGNATURE[:SIZE]."),
+    "chain": Key(str, "NAME", "The server's: a chain of the scenario, or SIGNATURE[:SIZE]."),
+    "client_chain": Key(str, "NAME", "The client's, for mutual TLS."),
     "transport": choice("tcp", "quic", help="For the arms that name none. [default: tcp]"),
     "body": Key(size_bytes, "SIZE", "The size of each reply, such as 200KiB.", ("0", "1024MiB")),
+    "path": Key(str, "PATH", "What to request from a --target.", sweeps=False),
     "requests": _number(0, 10**6, "Requests on each connection. [default: 1 with a body]"),
     "request_size": Key(size_bytes, "SIZE", "Pad each request to this size.", ("128", "8000")),
     "resumption": Key(share, "PERCENT", "Connections that try to resume a session.", _SHARE),
@@ -113,6 +115,7 @@ WEIGHT = Key(_weight, "N", "This link's share of the connections.", sweeps=False
 SEED = _number(0, 2**48 - 1, "Repeats the losses, delays, clients and order of arms.", sweeps=False)
 
 CHAIN_KEYS = {
+    "from": Key(str, "FILE", "A real chain, of which this is a twin.", sweeps=False),
     "leaf": Key(str, "SIGNATURE", "The server's key."),
     "root": Key(str, "SIGNATURE", "The root's key."),
     "size": Key(size_bytes, "SIZE", "Pad the certificates that are sent.", ("1", "8MiB")),

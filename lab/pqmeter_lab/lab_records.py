@@ -25,7 +25,7 @@ def alias(number: int) -> str:
 
 
 def finish_record(
-    record: Record, block: Block, *, relayed: bool, labels: Mapping[str, str]
+    record: Record, block: Block, *, relayed: bool, labels: Mapping[str, str], is_ours: bool
 ) -> Record:
     client = block.client
     names = {alias(number): arm.name for number, arm in enumerate(block.arms)}
@@ -35,7 +35,7 @@ def finish_record(
         "vantage": client.name,
         "client": client.name,
         "subnet": None,
-        "target": _TARGET,
+        "target": _TARGET if is_ours else record["target"],
         "labels": {**record["labels"], **client.labels, **labels},
     }
     if relayed:

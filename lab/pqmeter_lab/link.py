@@ -99,6 +99,26 @@ def open_link(link: Link, *, seed: int = 0, relay: str | None = None) -> Iterato
         running.counts = json.loads(process.stdout.read())
 
 
+@contextmanager
+def open_gateway(
+    server: str, *, namespace: str | None, ipv6: bool
+) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
+    """Listens at an end of a link, or on loopback, for a server outside. Gives its port too."""
+    flags = [f"--parent={os.getpid()}", f"--forward={server}"]
+    flags += [f"--enter={namespace}", *["--ipv6"] * ipv6] if namespace else []
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        tethered([find_program(_LINK), *flags]), stdout=pipe, stderr=pipe, start_new_session=True
+    ) as process:
+        assert process.stdout is not None and process.stderr is not None
+        try:
+            if not (announcement := process.stdout.readline()):
+                raise failure(_LINK, process.wait(), process.stderr.read().decode(errors="replace"))
+            yield process, json.loads(announcement)["port"]
+        finally:
+            process.kill()
+
+
 def find_network() -> tuple[Network, str]:
     """The best network that this user can have, and for the relay, why."""
     try:

@@ -66,9 +66,13 @@ def _try_arm(arm: Arm, client: Client, rig: Rig) -> Cost:
         records = measure(block, rig).records
     except ProgramUsageError as error:
         reason = re.sub(r"pqmeter-\w+: (--groups: )?", "", str(error).splitlines()[-1])
-        reason = re.sub(rf"{alias(0)}=|,sni=[\w.]+", "", reason)
+        reason = re.sub(rf"{alias(0)}=|,sni=[\w.]+|,\w+=/proc/self/fd/\d+", "", reason)
         raise ScenarioError(f'the arm "{arm.name}": {reason}') from None
     whole = [record for record in records if record["outcome"] == "ok"]
+    if not whole and not rig.own_server and any(chain.like for chain in arm.chains):
+        raise ScenarioError(
+            f'the twin in the arm "{arm.name}" does not work: {records[0]["error"]}'
+        )
     if not whole:
         return Cost()
     best = min(whole, key=lambda record: record["handshake_us"])

@@ -1,17 +1,17 @@
 """From a scenario's tables to its parts, their conditions and each condition's clients."""
 
-import difflib
 import itertools
 import math
 import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pqmeter_lab.arms import Arm, chain_named_by, parse_arm
+from pqmeter_lab.arms import Arm, option_of, parse_arm
 from pqmeter_lab.certificates import Chain
+from pqmeter_lab.chain_names import DEFAULT_CHAIN, SAME, chain_named
 from pqmeter_lab.keys import (
     CHAIN_KEYS,
     FLAG_KEYS,
@@ -29,7 +29,10 @@ from pqmeter_probes.probe import DEFAULT_ARMS
 DEFAULT_COUNT = 200
 _QUICK_COUNT = 20
 _MOST_CLIENTS = 100_000
-_DEFAULT_CHAIN = "ECDSA-P256"
+_TWIN_ARMS = (
+    f"today=X25519MLKEM768,chain={SAME}",
+    *(f"{name}=X25519MLKEM768,chain={name}" for name in ("ML-DSA-44", "ML-DSA-65")),
+)
 _DRAWN_UNITS = {"TIME": (1e3, "ms"), "RATE": (1e-6, "mbit"), "PERCENT": (100, "%")}
 
 
@@ -38,6 +41,7 @@ class Traffic:
     """What a client does. Sizes are in bytes and times in seconds."""
 
     body: int | None = None
+    path: str | None = None
     requests: int = 0
     request_size: int | None = None
     resumption: float = 0
@@ -91,12 +95,17 @@ def load_scenario(
     parts: Sequence[str] = (),
     experiment: str | None = None,
     like: Likeness | None = None,
+    chain_from: str | None = None,
+    has_target: bool = False,
 ) -> Scenario:
     """A file or a built-in scenario, with `flags` laid over it, or the flags alone.
 
     The links of `like` replace the scenario's. What it only assumes gives way to the scenario.
     """
     top, flags = read_scenario(source) if source else {}, flags or {}
+    if chain_from and has_target:
+        raise ScenarioError("--chain-from is for the lab's own server; leave out it or --target")
+    top |= {"chain_from": chain_from, "has_target": has_target}
     links = None
     if like:
         if "rtt" in flags.get("link", ()):
@@ -221,41 +230,36 @@ def _axes(table: Settings, own: Settings) -> dict[str, tuple[str, ...]]:
     axes |= {
         name: table[name] for name, key in TRAFFIC_KEYS.items() if key.sweeps and name in table
     }
-    used = {*table.get("chain", ()), *map(chain_named_by, table.get("arms", ()))}
+    named = (
+        option_of(arm, key) for arm in table.get("arms", ()) for key in ("chain", "client-chain")
+    )
+    used = {*table.get("chain", ()), *table.get("client_chain", ()), *named}
     for name, chain in table.get("chains", {}).items():
         sweeps = (key for key in CHAIN_KEYS if name in used and len(chain.get(key, ())) > 1)
         axes |= {f"{name}_{key}": chain[key] for key in sweeps}
     return axes
 
 
-def _chain(name: str, chains: Settings, labels: Mapping[str, str]) -> Chain:
-    if name in chains:
-        table = chains[name]
-        texts = {
-            key: labels.get(f"{name}_{key}", table[key][0]) for key in CHAIN_KEYS & table.keys()
-        }
-        values = {key: CHAIN_KEYS[key].read(text) for key, text in texts.items()}
-        return Chain(name=name, intermediates=table.get("intermediates", ()), **values)
-    signature, _, size = name.partition(":")
-    if not re.search("[0-9]", signature):  # Every signature's name has a digit.
-        nearest = difflib.get_close_matches(name, chains, n=1, cutoff=0)
-        advice = f'the nearest is "{nearest[0]}"' if nearest else "try a signature, like ML-DSA-44"
-        raise ScenarioError(f'there is no chain "{name}"; {advice}')
-    try:
-        padded = CHAIN_KEYS["size"].read(size) if size else None
-    except ValueError as error:
-        raise ScenarioError(f'the size in the chain "{name}" {error}') from None
-    return Chain(name=name, leaf=signature, intermediates=(signature,), size=padded)
-
-
 def _arms(table: Settings, labels: Mapping[str, str]) -> tuple[Arm, ...]:
-    def find_chain(name: str | None) -> Chain:
-        return _chain(name or labels.get("chain", _DEFAULT_CHAIN), table.get("chains", {}), labels)
+    original, has_target = table["chain_from"], table["has_target"]
+    texts = table.get("arms", _TWIN_ARMS if original and "chain" not in labels else DEFAULT_ARMS)
+    # Our server asks all of its clients for a certificate, or none.
+    is_mutual = not has_target and any(option_of(text, "client-chain") for text in texts)
+
+    def find_chain(name: str | None, *, is_client: bool) -> Chain | None:
+        if is_client:
+            name = name or labels.get("client_chain", DEFAULT_CHAIN if is_mutual else None)
+        elif not has_target:
+            name = name or labels.get("chain", SAME if original else DEFAULT_CHAIN)
+        if name is None:
+            return None
+        chain = chain_named(name, table.get("chains", {}), labels, None if is_client else original)
+        return replace(chain, is_client=is_client)
 
     defaults = {"transport": labels.get("transport"), "hello": _one(table, "hello", "")}
     arms = tuple(
-        parse_arm(text, find_chain=find_chain, defaults=defaults)
-        for text in table.get("arms", DEFAULT_ARMS)
+        parse_arm(text, find_chain=find_chain, defaults=defaults, has_target=has_target)
+        for text in texts
     )
     names = [arm.name for arm in arms]
     if not names:
@@ -269,16 +273,25 @@ def _arms(table: Settings, labels: Mapping[str, str]) -> tuple[Arm, ...]:
 def _clients(
     table: Settings, labels: Mapping[str, str], varying: Sequence[str]
 ) -> Iterator[Client]:
-    texts = {name: table[name][0] for name in ("bursts", "side") if name in table} | dict(labels)
+    texts = {name: table[name][0] for name in ("bursts", "side", "path") if name in table} | dict(
+        labels
+    )
     values = {name: key.read(texts[name]) for name, key in TRAFFIC_KEYS.items() if name in texts}
-    values.pop("chain", None)
-    values.pop("transport", None)
+    for of_an_arm in ("chain", "client_chain", "transport"):
+        values.pop(of_an_arm, None)
     by_client, ipv6_share = values.pop("assign", None) == "client", values.pop("ipv6", 0)
-    values.setdefault("requests", int(bool(values.get("body") or values.get("request_size"))))
+    values.setdefault("requests", int(any(map(values.get, ("body", "path", "request_size")))))
     traffic, arms = Traffic(**values), _arms(table, labels)
     many, seed = int(_one(table, "clients", "1")), int(_one(table, "seed", "0"))
-    if traffic.body and not traffic.requests:
+    if (traffic.body or traffic.path) and not traffic.requests:
         raise ScenarioError("a body needs a request; raise requests, or leave the body out")
+    if table["has_target"] and (traffic.body or traffic.side == "server" or "chain" in labels):
+        raise ScenarioError(
+            'a body, a chain and side = "server" need the lab\'s own server; with --target, leave '
+            "them out, and choose what to request with --path"
+        )
+    if traffic.path and not table["has_target"]:
+        raise ScenarioError("a path needs --target; for the lab's own server, give a body")
     if traffic.requests and any(arm.is_quic for arm in arms):
         raise ScenarioError(
             'HTTP/3 requests are not supported, so QUIC measures handshakes only; set body = "0" '
@@ -336,10 +349,13 @@ def _check_s2n(arms: Sequence[Arm], traffic: Traffic) -> None:
             "a server with stack=s2n has that stack only, and one chain; give the other arms a "
             "part of their own"
         )
-    if not arms[0].chain.leaf.upper().startswith("RSA"):
+    if arms[0].chain and not arms[0].chain.leaf.upper().startswith("RSA"):
         raise ScenarioError('stack=s2n needs an RSA chain; set chain = "RSA-2048"')
-    if traffic.side == "server" or traffic.resumption or any(arm.portable_server for arm in arms):
-        raise ScenarioError('stack=s2n takes no side = "server", resumption or server=portable')
+    needs_openssl = any(arm.portable_server or arm.client_chain for arm in arms)
+    if traffic.side == "server" or traffic.resumption or needs_openssl:
+        raise ScenarioError(
+            'stack=s2n takes no side = "server", resumption, client chain or server=portable'
+        )
 
 
 def _check_link(link: Link, arms: Sequence[Arm]) -> None:

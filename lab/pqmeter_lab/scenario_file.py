@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import resources
 from itertools import takewhile
+from pathlib import Path
 from types import GenericAlias
 from typing import Annotated, Any, get_args
 
@@ -134,7 +135,18 @@ def scenario_text(source: str) -> str:
 
 
 def read_scenario(source: str) -> Settings:
-    return parse_scenario(scenario_text(source), source=source)
+    settings = parse_scenario(scenario_text(source), source=source)
+    _anchor(settings, Path(source).parent)
+    return settings
+
+
+def _anchor(table: Settings, folder: Path) -> None:
+    """A chain's file is found from the scenario's folder, wherever the command runs."""
+    for name, value in table.items():
+        if isinstance(value, dict):
+            _anchor(value, folder)
+        elif name == "from":
+            table[name] = (str(folder / value[0]),)
 
 
 def parse_scenario(text: str, *, source: str) -> Settings:

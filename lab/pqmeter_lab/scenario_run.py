@@ -15,6 +15,7 @@ from pqmeter_lab.forecast import Cost
 from pqmeter_lab.journal import Journal, interrupted_runs, open_journal
 from pqmeter_lab.keys import ScenarioError
 from pqmeter_lab.link import Network, NoNamespacesError, find_network
+from pqmeter_lab.own_server import OwnServer, reached
 from pqmeter_lab.plan import MOST_JOBS, Job, blocks_of, estimate_s, job_of
 from pqmeter_lab.runner import find_historical, pilot, run_jobs
 from pqmeter_lab.scenario import Scenario
@@ -49,6 +50,7 @@ class Manner:
     network: str | None = None
     jobs: int = MOST_JOBS
     historical: Path | None = None
+    own_server: OwnServer | None = None
     resume: bool = False
     can_resume: bool = True
 
@@ -64,7 +66,7 @@ def estimate_scenario(scenario: Scenario, manner: Manner, audience: Audience) ->
     """How long it would take, in a sentence."""
     historical = find_historical(scenario, manner.historical)
     network = _choose(scenario, manner.network, audience)
-    with _rigged(scenario, "estimate", network, historical, audience) as (_, costs):
+    with _rigged(scenario, "estimate", network, historical, manner, audience) as (_, costs):
         return _outlook([job_of(block, costs) for block in blocks_of(scenario)], network, manner)
 
 
@@ -73,7 +75,7 @@ def run_scenario(scenario: Scenario, manner: Manner, audience: Audience, keep: K
     historical = find_historical(scenario, manner.historical)
     network = _choose(scenario, manner.network, audience)
     blocks = blocks_of(scenario)
-    settings = repr((scenario.experiment, network, blocks))
+    settings = repr((scenario.experiment, network, manner.own_server, blocks))
     if manner.can_resume and not manner.resume and interrupted_runs(settings):
         audience.say(
             "Starting afresh. With --resume, this command would continue its interrupted run."
@@ -84,7 +86,10 @@ def run_scenario(scenario: Scenario, manner: Manner, audience: Audience, keep: K
             audience.say(f"Resuming: {len(done):,} of {len(blocks):,} blocks are done.")
         left = [block for block in blocks if block.number not in done]
         try:
-            with _rigged(scenario, journal.run, network, historical, audience) as (rig, costs):
+            with _rigged(scenario, journal.run, network, historical, manner, audience) as (
+                rig,
+                costs,
+            ):
                 jobs = [job_of(block, costs) for block in left]
                 audience.say(_outlook(jobs, network, manner))
                 _measure(jobs, rig, journal, manner, audience)
@@ -137,21 +142,29 @@ def _choose(scenario: Scenario, asked: str | None, audience: Audience) -> Networ
 
 @contextmanager
 def _rigged(
-    scenario: Scenario, run: str, network: Network, historical: Path | None, audience: Audience
+    scenario: Scenario,
+    run: str,
+    network: Network,
+    historical: Path | None,
+    manner: Manner,
+    audience: Audience,
 ) -> Iterator[tuple[Rig, dict[Arm, Cost]]]:
     if historical:
         audience.say("SIKE is broken, and is here only to be measured. Protect nothing with it.")
     with ExitStack() as stack:
         with audience.status("Making certificates") as show:
-            chains = (arm.chain for client in scenario.clients for arm in client.arms)
+            arms = [arm for client in scenario.clients for arm in client.arms]
+            chains = (chain for arm in arms for chain in arm.chains)
+            certificates = stack.enter_context(make_certificates(chains))
+            show("Trying each arm")
             rig = Rig(
                 experiment=scenario.experiment,
                 run=run,
                 network=network,
-                certificates=stack.enter_context(make_certificates(chains)),
+                certificates=certificates,
                 historical=historical,
+                own_server=manner.own_server and reached(manner.own_server, arms, certificates),
             )
-            show("Trying each arm")
             costs = pilot(scenario, rig)
         yield rig, costs
 

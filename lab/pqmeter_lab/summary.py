@@ -1,11 +1,11 @@
 """A part's report in brief: a line for each condition and arm, where the whole has a page."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from pqmeter_analysis.model.report import Arm, Comparison, Difference, Report, Segment
 from pqmeter_analysis.wording.figures import decimals_for, number, percent
+from pqmeter_lab.load_summary import Loads, load_text
 from pqmeter_lab.scenario import Part
-from pqmeter_lab.throughput import Throughput
 from pqmeter_reports.render.layout import METRICS, findings, tables
 from pqmeter_reports.render.terminal import printable
 from pqmeter_reports.render.text import aligned, wrapped
@@ -13,11 +13,12 @@ from pqmeter_reports.render.text import aligned, wrapped
 _TIME_ONLY = "time within"
 
 
-def summarise(part: Part, report: Report, loads: Mapping[tuple[str, str], Throughput]) -> str:
+def summarise(part: Part, report: Report, loads: Loads, *, at: int | None = None) -> str:
+    """`at` is the handshakes a second for which a load test gives the cores."""
     title = ": ".join(filter(None, [part.name or report.experiment, part.description]))
     paragraphs = [wrapped(" ".join(title.split()), "== ")]
     if part.clients[0].traffic.concurrency:
-        return "\n\n".join([*paragraphs, _load_table(part, loads)]) + "\n"
+        return "\n\n".join([*paragraphs, load_text(part, loads, at)]) + "\n"
     # Everything together means something for a population of clients, but not for a sweep.
     is_population = set(part.swept) <= {"link"}
     segments = _in_scenario_order(part, report.segments[1:])
@@ -120,27 +121,3 @@ def _population_findings(segment: Segment) -> str:
             if name not in ("Verdict", "Failures")
         ]
     return "\n".join(lines)
-
-
-def _load_table(part: Part, loads: Mapping[tuple[str, str], Throughput]) -> str:
-    rows = []
-    for client in part.clients:
-        place = client.name.removeprefix(f"{part.name} ")
-        for arm in client.arms:
-            load = loads[client.name, arm.name]
-            failures = ", ".join(f"{count:,} {name}" for name, count in load.failures.items())
-            failed = percent(load.failures.total() / load.connections)
-            rows.append(
-                [
-                    place,
-                    arm.name,
-                    f"{load.rate:,.0f}",
-                    f"{min(load.rates):,.0f} to {max(load.rates):,.0f}",
-                    f"{load.server_busy:.0%}",
-                    f"{failed} ({failures})" if failures else failed,
-                ]
-            )
-            place = ""
-    header = ["load", "arm", "median", "bursts", "server busy", "failed"]
-    note = "A server that is not nearly always busy was not the limit: it could do more."
-    return "\n  ".join(["Successful connections a second", *aligned(header, rows, left=2), note])

@@ -3,6 +3,7 @@
 #include "crypto/key_file.h"
 #include "crypto/provider.h"
 #include "crypto/random.h"
+#include "crypto/twin.h"
 #include "program/flags.h"
 #include "program/folder.h"
 
@@ -19,15 +20,18 @@
 #define PADDING_TRIES 500
 
 static struct {
-    const char *out, *leaf, *root;
+    const char *out, *like, *leaf, *root;
     struct text_list intermediates, hosts;
     int64_t pad_to_bytes, days;
     bool omit_intermediates;
-} settings = {.leaf = "ECDSA-P256", .days = 365};
+} settings = {.days = 365};
 
 static const struct flag flags[] = {
     {"out", "DIR", "where to write ca.pem, chain.pem and key.pem", .text = &settings.out},
-    {"leaf", "SIGNATURE", "the server's key (default: ECDSA-P256)", .text = &settings.leaf},
+    {"like", "FILE", "makes a twin of this PEM chain, with its names and extensions",
+     .text = &settings.like},
+    {"leaf", "SIGNATURE", "the server's key (default: ECDSA-P256, or with --like, same)",
+     .text = &settings.leaf},
     {"intermediate", "SIGNATURE", "adds an intermediate; up to two, the root's child first",
      .list = &settings.intermediates},
     {"root", "SIGNATURE", "the root's key (default: as the leaf)", .text = &settings.root},
@@ -120,50 +124,94 @@ static BIO *create(const char *name, mode_t mode)
     return BIO_new_fd(file, BIO_CLOSE);
 }
 
-static void write_files(const struct chain *chain)
+struct files {
+    BIO *trusted, *sent, *key;
+};
+
+static struct files create_files(EVP_PKEY *key)
 {
-    BIO *trusted = create("ca.pem", 0644), *sent = create("chain.pem", 0644);
-    BIO *key = create("key.pem", 0600);
-    bool written = key_file_write(key, chain->levels[chain->count - 1].key);
-    for (size_t i = chain->count; i-- > 0;)
-        written = written && PEM_write_bio_X509(i < chain->first_sent ? trusted : sent,
-                                                chain->levels[i].certificate);
-    if (!written)
-        die("cannot write the files in %s: %s", settings.out, crypto_error());
-    BIO_free(trusted);
-    BIO_free(sent);
-    BIO_free(key);
+    if (!make_folders(settings.out, 0777))
+        die_usage("cannot make --out %s: %s", settings.out, strerror(errno));
+    struct files files = {create("ca.pem", 0644), create("chain.pem", 0644),
+                          create("key.pem", 0600)};
+    if (!key_file_write(files.key, key))
+        die("cannot write the key in %s: %s", settings.out, crypto_error());
+    return files;
+}
+
+static void write_certificate(BIO *file, const struct credential *credential)
+{
+    if (!PEM_write_bio_X509(file, credential->certificate))
+        die("cannot write the certificates in %s: %s", settings.out, crypto_error());
+}
+
+static void close_files(struct files *files)
+{
+    BIO_free(files->trusted);
+    BIO_free(files->sent);
+    BIO_free(files->key);
 }
 
 static void check_settings(void)
 {
     if (!settings.out)
         die_usage("say where to write the files: --out DIR");
+    if (settings.like && (settings.pad_to_bytes || settings.hosts.count > 1))
+        die_usage(
+            "a twin has its original's size and names, so it takes no padding, and one --san");
     if (settings.intermediates.count > MOST_INTERMEDIATES)
         die_usage("--intermediate may be given at most %d times", MOST_INTERMEDIATES);
-    if (settings.omit_intermediates && !settings.intermediates.count)
+    if (settings.omit_intermediates && !settings.intermediates.count && !settings.like)
         die_usage("--omit-intermediates needs an --intermediate to omit");
     for (size_t i = 0; i < settings.hosts.count; i++)
         for (const char *at = settings.hosts.items[i]; *at; at++)
             if (*at <= ' ' || *at > 'z' || *at == ',')
                 die_usage("--san \"%s\" must be one host name in ASCII, or one IP address",
                           settings.hosts.items[i]);
-    if (!settings.hosts.count) {
+    settings.leaf = settings.leaf ? settings.leaf : settings.like ? "same" : "ECDSA-P256";
+    settings.root = settings.root ? settings.root : settings.leaf;
+    if (!settings.hosts.count && !settings.like) {
         text_list_add(&settings.hosts, "localhost");
         text_list_add(&settings.hosts, "127.0.0.1");
         text_list_add(&settings.hosts, "::1");
     }
 }
 
-int main(int argc, char **argv)
+static const struct signature *unless_same(const char *name)
 {
-    parse_flags(&usage, argc, argv);
-    check_settings();
-    crypto_start(NULL);
+    return strcmp(name, "same") == 0 ? NULL : require_signature(name);
+}
 
+static void make_twin(void)
+{
+    const struct signature *intermediates[MOST_INTERMEDIATES];
+    for (size_t i = 0; i < settings.intermediates.count; i++)
+        intermediates[i] = unless_same(settings.intermediates.items[i]);
+    struct twin twin = {0};
+    twin_make(&twin,
+              &(struct twin_request){.path = settings.like,
+                                     .leaf = unless_same(settings.leaf),
+                                     .root = unless_same(settings.root),
+                                     .intermediates = intermediates,
+                                     .intermediate_count = settings.intermediates.count,
+                                     .host = settings.hosts.count ? settings.hosts.items[0] : NULL,
+                                     .days = (int)settings.days});
+    struct files files = create_files(twin.levels[0].key);
+    for (size_t i = 0; i < twin.count; i++) {
+        bool is_sent = i < (settings.omit_intermediates ? 1 : twin.sent_count);
+        if (is_sent)
+            write_certificate(files.sent, &twin.levels[i]);
+        if (!is_sent || twin.is_root[i])
+            write_certificate(files.trusted, &twin.levels[i]);
+        credential_free(&twin.levels[i]);
+    }
+    close_files(&files);
+}
+
+static void make_chain(void)
+{
     struct chain chain = {0};
-    const char *root = settings.root ? settings.root : settings.leaf;
-    chain.levels[chain.count++] = credential_new(require_signature(root));
+    chain.levels[chain.count++] = credential_new(require_signature(settings.root));
     for (size_t i = 0; i < settings.intermediates.count; i++)
         chain.levels[chain.count++] =
             credential_new(require_signature(settings.intermediates.items[i]));
@@ -172,10 +220,22 @@ int main(int argc, char **argv)
 
     issue_authorities(&chain);
     issue_leaf(&chain);
-    if (!make_folders(settings.out, 0777))
-        die_usage("cannot make --out %s: %s", settings.out, strerror(errno));
-    write_files(&chain);
-    for (size_t i = 0; i < chain.count; i++)
+    struct files files = create_files(chain.levels[chain.count - 1].key);
+    for (size_t i = chain.count; i-- > 0;) {
+        write_certificate(i < chain.first_sent ? files.trusted : files.sent, &chain.levels[i]);
         credential_free(&chain.levels[i]);
+    }
+    close_files(&files);
+}
+
+int main(int argc, char **argv)
+{
+    parse_flags(&usage, argc, argv);
+    check_settings();
+    crypto_start(NULL);
+    if (settings.like)
+        make_twin();
+    else
+        make_chain();
     return 0;
 }

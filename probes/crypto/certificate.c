@@ -6,6 +6,7 @@
 
 #include <openssl/core_names.h>
 #include <openssl/err.h>
+#include <openssl/rsa.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 
@@ -101,13 +102,22 @@ static bool add_extensions(X509 *certificate, X509 *issuer,
            (!request->padding_bytes || add_padding(certificate, request->padding_bytes));
 }
 
-static bool sign(X509 *certificate, const struct credential *issuer)
+bool certificate_seal(struct credential *subject, const struct credential *issuer, int days,
+                      bool prefers_pss)
 {
+    X509 *certificate = subject->certificate;
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool done = context &&
-                EVP_DigestSignInit_ex(context, NULL, issuer->signature->digest, crypto_library,
-                                      NULL, issuer->key, NULL) > 0 &&
-                X509_sign_ctx(certificate, context) > 0;
+    EVP_PKEY_CTX *signer;
+    bool is_pss = prefers_pss && issuer->signature->family == FAMILY_RSA;
+    bool done =
+        context && X509_gmtime_adj(X509_getm_notBefore(certificate), -CLOCK_SKEW_S) &&
+        X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, NULL) &&
+        set_public_key(certificate, subject) &&
+        EVP_DigestSignInit_ex(context, &signer, issuer->signature->digest, crypto_library, NULL,
+                              issuer->key, NULL) > 0 &&
+        (!is_pss || (EVP_PKEY_CTX_set_rsa_padding(signer, RSA_PKCS1_PSS_PADDING) > 0 &&
+                     EVP_PKEY_CTX_set_rsa_pss_saltlen(signer, RSA_PSS_SALTLEN_DIGEST) > 0)) &&
+        X509_sign_ctx(certificate, context) > 0;
     EVP_MD_CTX_free(context);
     return done;
 }
@@ -125,10 +135,9 @@ void certificate_issue(struct credential *subject, const struct credential *issu
         X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
                                    (const unsigned char *)request->common_name, -1, -1, 0) &&
         X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate)) &&
-        X509_gmtime_adj(X509_getm_notBefore(certificate), -CLOCK_SKEW_S) &&
-        X509_time_adj_ex(X509_getm_notAfter(certificate), request->days, 0, NULL) &&
         set_public_key(certificate, subject) &&
-        add_extensions(certificate, issuer->certificate, request) && sign(certificate, issuer);
+        add_extensions(certificate, issuer->certificate, request) &&
+        certificate_seal(subject, issuer, request->days, false);
     if (!issued)
         die("cannot make the certificate \"%s\": %s", request->common_name, crypto_error());
 }

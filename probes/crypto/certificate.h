@@ -28,3 +28,7 @@ void credential_free(struct credential *credential);
  * issuer. */
 void certificate_issue(struct credential *subject, const struct credential *issuer,
                        const struct certificate_request *request);
+
+/* Gives the subject's certificate its dates and its key, and signs it. */
+bool certificate_seal(struct credential *subject, const struct credential *issuer, int days,
+                      bool prefers_pss);

@@ -1,11 +1,14 @@
 /* pqmeter-link: an emulated link between two network namespaces, for the kernel's own TCP. */
 #include "link/forwarder.h"
+#include "link/gateway.h"
 #include "link/process.h"
 #include "link/relay.h"
+#include "program/message.h"
 #include "program/stop.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static void print_counts(const char *name, const struct shaper_counts *counts)
 {
@@ -20,6 +23,12 @@ int main(int argc, char **argv)
     const struct link_settings *settings = link_settings_parse(argc, argv);
     if (settings->command)
         run_command(settings);
+    if (settings->forward) {
+        int error = run_gateway(settings);
+        if (error)
+            die("cannot take another connection: %s; make fewer at once", strerror(error));
+        return 0;
+    }
 
     struct shaper shapers[DIRECTIONS];
     shaper_init(&shapers[UPLINK], settings, UPLINK);

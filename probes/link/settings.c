@@ -41,6 +41,8 @@ static const struct flag flags[] = {
      .text = &settings.relay},
     {"enter", "NAMESPACE", "run the command after -- at this end of a running link",
      .text = &settings.enter},
+    {"forward", "ADDRESS:PORT", "listen at the end that --enter names, for this server outside",
+     .text = &settings.forward},
     {"parent", "PID", "the process that started this one; end when it does",
      .count = &settings.parent, .least = 1, .most = 0x1p31 - 1},
     {0},
@@ -74,7 +76,7 @@ static double share_of(const char *text)
 
 static void check_combination(void)
 {
-    if (settings.enter && !settings.command)
+    if (settings.enter && !settings.command && !settings.forward)
         die_usage("--enter needs a command: --enter NAMESPACE -- COMMAND");
     if (settings.command && !settings.command[0])
         die_usage("a command must follow --");

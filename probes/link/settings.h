@@ -17,7 +17,7 @@ struct link_settings {
     const char *congestion;
     bool ipv6;
     const char *relay; /* the server's address, or NULL for namespaces */
-    const char *enter;
+    const char *enter, *forward;
     int64_t parent;
     char **command; /* what follows "--", or NULL */
 };

@@ -35,11 +35,18 @@ def failure(name: str, status: int, messages: str) -> ProgramError:
     return kind(messages.strip() or f"{name} ended with status {status}")
 
 
-def run_program(name: str, arguments: Sequence[str | Path], *, feed: str = "") -> str:
+def run_program(
+    name: str, arguments: Sequence[str | Path], *, feed: str = "", descriptors: Sequence[int] = ()
+) -> str:
     """Runs a program to its end, with `feed` as its input, and returns what it printed."""
     command = [find_program(name), *arguments]
     done = subprocess.run(
-        command, input=feed, capture_output=True, encoding="utf-8", errors="replace"
+        command,
+        input=feed,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        pass_fds=descriptors,
     )
     if done.returncode:
         raise failure(name, done.returncode, done.stderr)

@@ -144,6 +144,11 @@ static const char *set_key(struct arm *arm, char *value)
     return copy_text(arm->key, value);
 }
 
+static const char *set_ca(struct arm *arm, char *value)
+{
+    return copy_text(arm->ca, value);
+}
+
 static const char *set_ciphers(struct arm *arm, char *value)
 {
     return copy_text(arm->ciphers, value);
@@ -180,6 +185,7 @@ static const struct {
     {"stack", set_stack},     {"hello", set_hello},
     {"cert", set_cert},       {"key", set_key},
     {"ciphers", set_ciphers}, {"extra-chain", set_extra_chain},
+    {"ca", set_ca},
 };
 
 static bool accept_unless(const char *complaint, const char *subject,
@@ -200,10 +206,11 @@ static bool parse_option(struct arm *arm, char *value, char problem[ARM_PROBLEM_
     for (size_t i = 0; value && i < COUNT_OF(options); i++)
         if (strcmp(name, options[i].name) == 0)
             return accept_unless(options[i].set(arm, value), value, problem);
-    return accept_unless("is not an option; write share=, fallback=, pad=, sigalgs=, sni=, "
-                         "connect-to=, hello=, cert=, key=, extra-chain=, ciphers=, kem=, tls=, "
-                         "split=, transport= or stack=",
-                         name, problem);
+    return accept_unless(
+        "is not an option; write share=, fallback=, pad=, sigalgs=, sni=, "
+        "connect-to=, hello=, ca=, cert=, key=, extra-chain=, ciphers=, kem=, tls=, "
+        "split=, transport= or stack=",
+        name, problem);
 }
 
 static int64_t offer_bytes(const struct arm *arm)

@@ -17,6 +17,7 @@ struct arm {
     bool is_bare;         /* without the padding that makes its hello a browser's size */
     int64_t pad_bytes;    /* with that padding */
     char cert[RECORD_TEXT_BYTES + 1], key[RECORD_TEXT_BYTES + 1]; /* empty for --cert and --key */
+    char ca[RECORD_TEXT_BYTES + 1];                               /* empty for --ca */
     int64_t extra_chain_bytes;
     char ciphers[RECORD_TEXT_BYTES + 1]; /* IANA's names, joined by colons. Empty for the default */
     int64_t split_bytes;                 /* 0 if the ClientHello is written at once */

@@ -151,7 +151,10 @@ void offer_prepare(struct offer *offer, const struct probe_settings *settings,
         die_usage("--arm %s: OpenSSL does not know sigalgs=%s; write names such as ECDSA-P256, "
                   "ML-DSA-44 or rsa_pss_rsae_sha256, joined by colons",
                   arm->name, arm->sigalgs);
-    SSL_CTX_set1_cert_store(context, authorities);
+    if (arm->ca[0])
+        SSL_CTX_set_cert_store(context, tls_load_authorities("ca=", arm->ca));
+    else
+        SSL_CTX_set1_cert_store(context, authorities);
     SSL_CTX_set_verify(context, settings->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_max_cert_list(context, (long)settings->max_chain_bytes);
     if (arm->ciphers[0])

@@ -85,8 +85,8 @@ static const struct usage usage = {
     .summary = "Makes TLS connections in shuffled rounds, and writes one JSON record for each.\n"
                "The first arm is the baseline. An arm's options are share=GROUP, fallback=GROUP,\n"
                "hello=bare, pad=BYTES, cert=FILE, key=FILE, extra-chain=BYTES, sigalgs=LIST,\n"
-               "ciphers=LIST, sni=NAME, connect-to=HOST:PORT, kem=portable, tls=VERSION|any,\n"
-               "split=BYTES, transport=quic and stack=s2n.",
+               "ciphers=LIST, ca=FILE, sni=NAME, connect-to=HOST:PORT, kem=portable,\n"
+               "tls=VERSION|any, split=BYTES, transport=quic and stack=s2n.",
     .example = "pqmeter-probe --target localhost:4433 --ca ca.pem --arm X25519 --arm "
                "X25519MLKEM768 --count 100",
     .tables = {flags, identity_flags, output_flags},

@@ -182,8 +182,10 @@ static void tcp_await_acceptance(struct connection *connection)
     int error = errno;
     if (trace->alert_received != ABSENT)
         fail_with_alert(trace->record, trace->alert_received);
-    else if (ssl_error == SSL_ERROR_ZERO_RETURN || trace->accepted_ns)
+    else if (ssl_error == SSL_ERROR_ZERO_RETURN)
         trace_note_acceptance(trace);
+    else if (trace->accepted_ns)
+        return;
     else if (ssl_error == SSL_ERROR_WANT_READ)
         fail_with_errno(trace->record, ETIMEDOUT, during);
     else

@@ -109,10 +109,15 @@ static void on_record_header(struct trace *trace, bool sent, const uint8_t *head
         SSL3_RT_HEADER_LENGTH + (size_t)(header[3] << 8 | header[4]));
 }
 
+/* Tickets can fill the congestion window, and then hold an answer back for up to a round trip. An
+ * answer that comes later than that has waited for the server, and not for the handshake. */
 void trace_note_acceptance(struct trace *trace)
 {
-    if (!trace->accepted_ns)
-        trace->accepted_ns = monotonic_ns();
+    int64_t now_ns = monotonic_ns();
+    bool is_close_behind = now_ns - trace->accepted_ns <= trace->record->connect_ns;
+    if (!trace->has_answered && (!trace->accepted_ns || is_close_behind))
+        trace->accepted_ns = now_ns;
+    trace->has_answered = true;
 }
 
 bool trace_needs_acceptance(const struct trace *trace)
@@ -132,7 +137,9 @@ void trace_message(struct trace *trace, bool sent, int type, const uint8_t *mess
         *(sent ? &trace->alert_sent : &trace->alert_received) = message[1];
     if (type == SSL3_RT_HANDSHAKE && !sent && bytes && message[0] == SSL3_MT_NEWSESSION_TICKET) {
         trace->ticket_received = true;
-        trace_note_acceptance(trace);
+        /* A ticket often holds the client's certificate, and any reply waits behind the last. */
+        if (!trace->has_answered)
+            trace->accepted_ns = monotonic_ns();
     }
     if (trace_is_complete(trace))
         return;

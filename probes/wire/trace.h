@@ -28,7 +28,8 @@ struct trace {
     int64_t first_hello_bytes;
     bool tls13;
     bool certificate_requested, ticket_received;
-    int64_t accepted_ns; /* of the server's first sign that it took the client's flight, or 0 */
+    int64_t accepted_ns; /* when the server showed that it took the client's flight, or 0 */
+    bool has_answered;   /* with something other than a ticket */
     /* If asked for, a copy of the server's Certificate message, for the trace's owner to free. */
     bool keeps_chain;
     uint8_t *chain;
@@ -59,7 +60,8 @@ void trace_message(struct trace *trace, bool sent, int type, const uint8_t *mess
 void trace_datagram(struct trace *trace, bool sent, const uint8_t *datagram, size_t bytes);
 
 /* In TLS 1.3 a client has finished before the server has seen its certificate. Where the server
- * asked for one, the client's handshake lasts until the server's first sign of acceptance. */
+ * asked for one, the client's handshake lasts until the server's first answer, or
+ * until its last ticket if that came over a round trip sooner. */
 bool trace_needs_acceptance(const struct trace *trace);
 void trace_note_acceptance(struct trace *trace);
 

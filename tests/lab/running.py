@@ -39,7 +39,7 @@ def exported(experiment):
 def measured(scenario, *, network=None, historical=None):
     """Every record of a scenario. The blocks all run at once, to keep the tests short."""
     jobs = [Job(block=block, seconds=1, cores=0) for block in blocks_of(scenario)]
-    chains = [arm.chain for client in scenario.clients for arm in client.arms]
+    chains = [chain for client in scenario.clients for arm in client.arms for chain in arm.chains]
     with make_certificates(chains) as certificates:
         rig = Rig(
             experiment=scenario.experiment,

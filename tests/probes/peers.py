@@ -82,12 +82,16 @@ def listening(address, *command, **options):
         yield address
 
 
-def s_server(chain, *flags):
+def s_server(chain, *flags, mode="-www"):
     address = unused_address()
     identity = ("-cert", chain.cert, "-key", chain.key)
     return listening(
-        address, peer("openssl"), "s_server", "-accept", address, "-www", *identity, *flags
+        address, peer("openssl"), "s_server", "-accept", address, mode, *identity, *flags
     )
+
+
+def nginx_pid(folder):
+    return int(wait_for((folder / "nginx.pid").read_text))
 
 
 def nginx(chain, folder, groups=(), more="", processes="master_process off;"):

@@ -1,28 +1,46 @@
+import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from pqmeter.backend import backend_options, connect
+from pqmeter.help_groups import grouped
 from pqmeter.lab_terminal import Terminal, keeping_in
 from pqmeter.reporting import NOT_WITHIN_BUDGET, report_options
 from pqmeter.status_line import status_line
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.report import Report
 from pqmeter_analysis.model.terms import MAX_SEGMENTS
 from pqmeter_lab.keys import FLAG_KEYS
 from pqmeter_lab.likeness import Likeness, likeness_of
+from pqmeter_lab.load_summary import load_json, load_markdown
+from pqmeter_lab.own_server import OwnServer
 from pqmeter_lab.plan import MOST_JOBS
 from pqmeter_lab.scenario import Part, load_scenario
 from pqmeter_lab.scenario_file import read_flags, scenario_text
-from pqmeter_lab.scenario_run import Manner, estimate_scenario, run_scenario
+from pqmeter_lab.scenario_run import Finished, Manner, estimate_scenario, run_scenario
 from pqmeter_lab.summary import summarise
+from pqmeter_probes.targets import read_targets
 from pqmeter_reports.gate import passes
 from pqmeter_reports.render import ReportFormat, render
 from pqmeter_reports.render.junit import render_junit
 from pqmeter_reports.render.text import wrapped
 from pqmeter_store.record import FIELD_BY_NAME, MAX_LABEL_NAME_BYTES, MAX_TEXT_BYTES
+
+# Enough to keep a server busy on a short link.
+_LOAD_CONCURRENCY = "16"
+_HEADINGS = {
+    "What to compare": "--arm --chain --client-chain --chain-from --count --body --experiment",
+    "The link": "--rtt --rate --loss --initcwnd --like",
+    "Your own server, and load": "--target --ca --path --concurrency --server-pid --at",
+    "Running": "--quick --part --show --estimate --resume",
+    "The answer": "--budget --check --full --format --help",
+}
+_OTHERS = "More flags (see docs/lab.md and `pqmeter report --help`)"
 
 
 def _scenario_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -32,12 +50,24 @@ def _scenario_flags(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command("lab")
+@click.command("lab", cls=grouped(_HEADINGS, rest=_OTHERS, in_brief=[_OTHERS]))
 @click.argument("source", metavar="[SCENARIO]", required=False)
 @click.option(
     "--like",
     metavar="EXPERIMENT",
-    help="Draw the links from the round trips and loss that this experiment measured.",
+    help="Draw the links from this experiment's round trips and loss.",
+)
+@click.option("--chain-from", metavar="FILE", help="Make every chain a twin of this PEM chain.")
+@click.option("--target", metavar="HOST:PORT", help="Put this server behind the link.")
+@click.option("--ca", metavar="FILE", help="Trust this CA for it, and not the system's.")
+@click.option(
+    "--server-pid",
+    type=click.IntRange(1, 2**22),
+    metavar="PID",
+    help="Count this process's processor time, with its children's.",
+)
+@click.option(
+    "--at", type=click.IntRange(1), metavar="N", help="Give the cores for N handshakes a second."
 )
 @click.option("--quick", is_flag=True, help="Run the scenario's short form.")
 @click.option("--part", "parts", metavar="NAME", multiple=True, help="Run only this part.")
@@ -62,16 +92,14 @@ def _scenario_flags(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--jobs",
     type=click.IntRange(1, 256),
-    default=MOST_JOBS,
     metavar="N",
-    help=f"The most links to run side by side. [default: {MOST_JOBS}]",
+    help=f"The most links to run side by side. [default: {MOST_JOBS}; 1 with --target]",
 )
 @click.option(
     "--historical",
     type=click.Path(file_okay=False, path_type=Path),
     envvar="PQMETER_HISTORICAL",
-    metavar="DIR",
-    help="Where the module with HRSS and SIKE is. [default: where `make historical` puts it]",
+    hidden=True,  # Only the studies need it, and docs/studies has it.
 )
 @click.option("--full", is_flag=True, help="Print each condition's whole report.")
 @report_options
@@ -79,6 +107,11 @@ def _scenario_flags(command: Callable[..., None]) -> Callable[..., None]:
 def command(
     source: str | None,
     like: str | None,
+    chain_from: str | None,
+    target: str | None,
+    ca: str | None,
+    server_pid: int | None,
+    at: int | None,
     quick: bool,
     parts: tuple[str, ...],
     show: bool,
@@ -100,16 +133,18 @@ def command(
 
     \b
     Examples:
-      pqmeter lab ttlb --quick
-      pqmeter lab --like rollout --arm X25519 --arm ml-dsa=X25519,chain=ML-DSA-44
-      pqmeter lab --rtt 200ms --rate 1mbit --loss 3% --initcwnd 20 --body 200KiB \\
-        --arm X25519 --arm X25519MLKEM768 --count 200 --experiment slow-link
+      pqmeter lab --rtt 200ms --rate 1mbit --loss 3% --arm X25519 --arm X25519MLKEM768
+      pqmeter lab --chain-from chain.pem --like rollout
+      pqmeter lab --target localhost:8443 --ca ca.pem --server-pid 4711 --at 20000
     """
     flags = read_flags({name: given.pop(name) for name in (*FLAG_KEYS, "arms")})
+    # Some servers take one connection at a time, and the wait would pass for a cost.
+    given["jobs"] = given["jobs"] or (1 if target else MOST_JOBS)
     manner = Manner(
-        **{name: given.pop(name) for name in ("network", "jobs", "historical", "resume")}
+        **{name: given.pop(name) for name in ("network", "jobs", "historical", "resume")},
+        own_server=_own_server(target, ca, server_pid, at),
     )
-    if source is None and like is None and (show or not flags):
+    if source is None and like is None and (show or not (flags or chain_from or target or at)):
         raise click.UsageError("name a scenario, such as ttlb, or describe a link: --rtt 200ms")
     if source and show:
         click.echo(scenario_text(source), nl=False)
@@ -118,9 +153,19 @@ def command(
     if likeness and show:
         click.echo(likeness.toml(), nl=False)
         return
-    scenario = load_scenario(
-        source, flags=flags, quick=quick, parts=parts, experiment=experiment, like=likeness
+    load = partial(
+        load_scenario,
+        source,
+        quick=quick,
+        parts=parts,
+        experiment=experiment,
+        like=likeness,
+        chain_from=chain_from,
+        has_target=bool(target),
     )
+    scenario = load(flags=flags)
+    if (server_pid or at) and not any(client.traffic.concurrency for client in scenario.clients):
+        scenario = load(flags=flags | {"concurrency": (_LOAD_CONCURRENCY,)})
     if len(scenario.parts) > 1 and form in ("html", "csv"):
         names = ", ".join(str(part.name) for part in scenario.parts)
         raise click.UsageError(f"{form} holds one report; choose a --part from: {names}")
@@ -140,15 +185,11 @@ def command(
                 backend.report(scenario.experiment, _options(part, given, run=finished.run))
                 for part in scenario.parts
             ]
-    outputs: list[str] = []
-    full = full or detail
-    for part, report in zip(scenario.parts, reports, strict=True):
-        is_alone = len(scenario.clients) == 1
-        is_load = part.clients[0].traffic.concurrency
-        if form == "text" and (is_load or not (full or is_alone)):
-            outputs.append(summarise(part, report, finished.throughputs))
-        if form != "text" or full or (is_alone and not is_load):
-            outputs.append(render(report, form, detail=full))
+    is_alone, full = len(scenario.clients) == 1, full or detail
+    outputs = [
+        _rendered(part, report, finished, form, at=at, full=full, is_alone=is_alone)
+        for part, report in zip(scenario.parts, reports, strict=True)
+    ]
     if form == "junit":
         outputs = [render_junit(reports, allow_undecided=allow_undecided)]
     is_list = form == "json" and len(outputs) > 1
@@ -156,6 +197,41 @@ def command(
     click.echo(f"\nStored as experiment {scenario.experiment}, run {finished.run}.", err=True)
     if check and not all(passes(each, allow_undecided=allow_undecided) for each in reports):
         raise click.exceptions.Exit(NOT_WITHIN_BUDGET)
+
+
+def _own_server(
+    target: str | None, ca: str | None, pid: int | None, at: int | None
+) -> OwnServer | None:
+    if target is None:
+        if ca or pid:
+            raise click.UsageError("--ca and --server-pid are for your own server; add --target")
+        return None
+    if at and not pid:
+        raise click.UsageError("--at needs the target's processor time; add --server-pid PID")
+    return OwnServer(target=read_targets([target], [])[0], ca=ca, pid=pid)
+
+
+def _rendered(
+    part: Part,
+    report: Report,
+    finished: Finished,
+    form: ReportFormat,
+    *,
+    at: int | None,
+    full: bool,
+    is_alone: bool,
+) -> str:
+    loads, is_load = finished.throughputs, bool(part.clients[0].traffic.concurrency)
+    if form == "text":
+        brief = [summarise(part, report, loads, at=at)] if is_load or not (full or is_alone) else []
+        whole = [render(report, form, detail=full)] if full or not brief else []
+        return "\n".join(brief + whole)
+    output = render(report, form)
+    if is_load and form == "json":
+        return (
+            json.dumps(json.loads(output) | {"load": load_json(part, loads, at)}, indent=2) + "\n"
+        )
+    return output + (load_markdown(part, loads, at) if is_load and form == "markdown" else "")
 
 
 def _likeness(experiment: str, store: str, server: str | None) -> Likeness:

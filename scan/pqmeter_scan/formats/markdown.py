@@ -1,9 +1,8 @@
 """A scan as Markdown, for a pipeline's summary."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from pqmeter_reports.render.terminal import printable
+from pqmeter_reports.render.markdown import escaped, markdown_table
 from pqmeter_scan.advice import opening, sections
 from pqmeter_scan.findings import Scan
 from pqmeter_scan.formats.layout import HEADER, cells, changes, remarks
@@ -11,7 +10,7 @@ from pqmeter_scan.formats.layout import HEADER, cells, changes, remarks
 
 def render(scan: Scan) -> str:
     parts = sections(scan)
-    count, *lines = map(_escaped, [*opening(scan), *scan.warnings])
+    count, *lines = map(escaped, [*opening(scan), *scan.warnings])
     blocks = [f"**{count}**", *lines]
     if to_do := [part for part in parts if part.fault.advice]:
         rows = [[f"{len(part.findings):,}", part.title, part.fault.advice] for part in to_do]
@@ -21,14 +20,9 @@ def render(scan: Scan) -> str:
         blocks += [f"### {heading}", _table(["target", "change"], rows)]
     for part in parts:
         rows = [[*cells(*pair), " ".join(remarks(pair[1]))] for pair in part.findings]
-        blocks += [f"### {_escaped(part.title)}", _table([*HEADER, "notes"], rows)]
+        blocks += [f"### {escaped(part.title)}", _table([*HEADER, "notes"], rows)]
     return "\n\n".join(blocks) + "\n"
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~#!$@]|(?<=www)\.|:(?=//)", r"\\\g<0>", printable(text))
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *([*map(_escaped, row)] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return markdown_table(header, rows, left=len(header))
