@@ -80,7 +80,7 @@ def test_a_hotspot_is_one_click_away_and_so_is_the_way_back(page):
     expect(page.locator(".facts")).to_contain_text("2027-01-15 13:00 to 13:59")
     follow(page, "All experiments")
     follow(page, "probes")
-    follow(page, "vantage: probe-1")
+    follow(page, "vantage=probe-1")
     expect(page.locator(".facts")).to_contain_text("where vantage=probe-1")
     follow(page, "Remove vantage=probe-1")
     expect(page.locator(".facts")).to_contain_text("20,000 connections")

@@ -85,6 +85,10 @@ class ClickHouse:
             )
             eventually(self._answers)
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def kill(self):
         if self._process is not None:
             self._process.kill()

@@ -18,7 +18,7 @@ from pqmeter_store.queries.selection import ID_BITS, TIME_US, WEIGHT
 from pqmeter_store.queries.source import Source
 from pqmeter_store.queries.sql import lookup, nanoseconds, text
 from pqmeter_store.queries.traits import trait
-from pqmeter_store.sampling import KEPT_LOTS, LOTS, MANY_CLIENTS
+from pqmeter_store.sampling import KEPT_LOTS, LOTS
 
 LOOK_ROWS = 200_000
 
@@ -32,7 +32,7 @@ BAND = f"toUInt16(isNotNull(rtt_us) * bitShiftRight({_RTT_BITS}, {23 - BAND_BITS
 
 _MOST_ROWS = 1_000_000
 _ROWS_AN_ARM = 1000
-_ROWS_A_PATH = 150
+_MOST_PROBES, _ROWS_A_PATH = 1000, 150
 _FAILURES = 20_000
 _MOST_LABELS, _MOST_LABEL_VALUES, _ROWS_A_VALUE = 16, 5000, 10
 # Below this, a handshake's time is mostly computing, and its ratio to the RTT means nothing.
@@ -159,5 +159,5 @@ def _usual_rows(source: Source) -> int:
     some = f"{source.smallest_with(lots).kept} AND lot_by_id < {lots}"
     counts = source.select(f"SELECT uniqExact(client_key), uniqExact(path_key) FROM {some}")
     clients, paths = counts.row(0)
-    for_paths = 0 if clients > MANY_CLIENTS else min(int(paths) * _ROWS_A_PATH, _MOST_ROWS)
+    for_paths = 0 if clients > _MOST_PROBES else min(int(paths) * _ROWS_A_PATH, _MOST_ROWS)
     return max(LOOK_ROWS, for_paths)
