@@ -15,7 +15,7 @@ from scipy.special import expit
 from pqmeter_analysis.model.terms import CLIENT, PATH, ROUND_TRIP
 from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers, numbered, summed
 from pqmeter_analysis.statistics.logistic import Logistic, score_test
-from pqmeter_analysis.summaries.look import Look
+from pqmeter_analysis.summaries.look import BAND_BITS, Look
 from pqmeter_analysis.summaries.plan import ArmModel, Axes, Axis
 from pqmeter_analysis.summaries.sums import Residuals
 
@@ -98,8 +98,7 @@ class Fit:
         return total
 
     def with_terms(self, terms: Sequence[Term], *, differing: bool) -> "Fit":
-        finest = min(64, int(len(self.rows) / self.clustering) // _ROWS_A_BLOCK)
-        terms = [replace(t, blocks=max(t.blocks, finest)) if t.blocks else t for t in terms]
+        terms = [self._finest(each) if each.blocks else each for each in terms]
         if not terms or not 0 < self.in_arm.sum() < len(self.rows):
             return self
         every = tuple({each.axes: each for each in (*self.terms, *terms)}.values())
@@ -145,6 +144,12 @@ class Fit:
             if found:
                 return max(found, key=lambda each: round(each[0], 6))[1:]
         return None
+
+    def _finest(self, term: Term) -> Term:
+        """In as many blocks as the rows can fill. The round trip's tail needs more than time."""
+        most = _BLOCKS[-1 if term.fields == (ROUND_TRIP,) else -2]
+        filled = int(len(self.rows) / self.clustering) // _ROWS_A_BLOCK
+        return replace(term, blocks=max(term.blocks, min(most, filled)))
 
     def _drifts(self, term: Term) -> bool:
         """Whether the arm's share differs widely between coarse blocks. Probes in lockstep fill
@@ -208,7 +213,7 @@ def _candidates(
         for name in fields:
             factor = rows.factors[name]
             # Round trips in bands of 40%, and the time in 16 blocks.
-            width = 8 if name == ROUND_TRIP else -(-len(factor.keys) // 16)
+            width = 2 ** (BAND_BITS - 1) if name == ROUND_TRIP else -(-len(factor.keys) // 16)
             axis = Axis(name, width if factor.is_ordered else 1)
             levels = Term((axis,)).keys(rows)
             coarse.append((axis, levels, int(levels.max()) + 1))

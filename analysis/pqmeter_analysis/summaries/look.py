@@ -13,8 +13,8 @@ from pqmeter_analysis.model.report import Value
 from pqmeter_analysis.model.terms import ABSENT, CLIENT, FAILED, PATH, PERIOD, ROUND_TRIP, TIME
 from pqmeter_analysis.statistics.arrays import Flags, Floats, Integers, numbered
 
-BAND_BITS = 4
-"""A doubling of the round trip is cut into 2⁴ bands, which are thus 3 to 6% wide."""
+BAND_BITS = 5
+"""A doubling of the round trip is cut into 2⁵ bands, which are thus 1.6 to 3% wide."""
 
 HARDLY_ANY = 0.02
 

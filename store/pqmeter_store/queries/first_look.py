@@ -27,7 +27,7 @@ ID_BUCKET = f"toUInt8({SHUFFLE} % {UNITS})"
 CLIENT_BUCKET = f"toUInt8(bitShiftRight(client_key, 16) % {UNITS})"
 BUCKET = f"if(client_key = 0, {ID_BUCKET}, {CLIENT_BUCKET})"
 # A float's first bits are a rough logarithm, and far quicker than one.
-_RTT_BITS = f"reinterpretAsUInt32(toFloat32(greatest({nanoseconds('rtt_us')}, 1000)))"
+_RTT_BITS = f"reinterpretAsUInt32(toFloat32(clamp({nanoseconds('rtt_us')}, 1000, {10**11})))"
 BAND = f"toUInt16(isNotNull(rtt_us) * bitShiftRight({_RTT_BITS}, {23 - BAND_BITS}))"
 
 _MOST_ROWS = 1_000_000
