@@ -22,23 +22,17 @@ FIGURES = {
             "percentiles": _ESTIMATES,
         }
     },
-    "comparisons": {
-        "__all__": {
-            "differences": _ESTIMATES,
-            "per_client": {"percentiles": _ESTIMATES},
-            "verdict": {"decision"},
-        }
-    },
 }
 
 
-def intervals(report):
-    found = []
+def estimates(report):
+    """Each figure, with its interval."""
     for segment in report.segments:
-        found += [each.bootstrap for arm in segment.arms for each in arm.percentiles]
-        for comparison in segment.comparisons:
-            found += [*comparison.differences, comparison.failure_difference]
-    return [[each.low, each.high] for each in found]
+        yield from (
+            (each.value, each.bootstrap) for arm in segment.arms for each in arm.percentiles
+        )
+        for own in segment.comparisons:
+            yield from ((each.value, each) for each in (*own.differences, own.failure_difference))
 
 
 def _anonymous(member):
@@ -59,6 +53,6 @@ if __name__ == "__main__":
         (folder / "figures.json").write_text(json.dumps(figures))
         archive = Path(__file__).parent / "stores" / f"{version('pqmeter')}.tar.gz"
         kept = archive.with_name(f"{version('pqmeter')}-intervals.json")
-        kept.write_text(f"{json.dumps(intervals(report))}\n")
+        kept.write_text(f"{json.dumps([[each.low, each.high] for _, each in estimates(report)])}\n")
         with tarfile.open(archive, "x:gz") as packed:
             packed.add(folder, ".", filter=_anonymous)

@@ -77,8 +77,15 @@ def _python():
         yield from (f"table {table}.{name}: {kind}" for name, kind in columns.items())
 
 
+def _each_choice(line):
+    """A line for each value of a choice, so that adding one removes no line."""
+    before, *choice = re.split(r"(\w+(?:\|\w+)+)", line, maxsplit=1)
+    return [before + each + choice[1] for each in choice[0].split("|")] if choice else [line]
+
+
 def surface():
-    return {*_flags(), *_rest(), *_data(), *_python()}
+    lines = (*_flags(), *_rest(), *_data(), *_python())
+    return {each for line in lines for each in _each_choice(line)}
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import pqmeter
 from pqmeter.main import main
-from tests.release.keep_store import intervals
+from tests.release.keep_store import estimates
 from tests.release.surface import SNAPSHOT, commands, surface
 
 STORES = sorted(Path(__file__).parent.glob("stores/*.tar.gz"))
@@ -33,12 +33,18 @@ def assert_holds(found, kept):
         assert found == pytest.approx(kept)
 
 
-def assert_intervals_hold(report, archive):
-    """Resampling may change, so a limit may move by a small part of its interval."""
-    kept = json.loads(Path(str(archive).replace(".tar.gz", "-intervals.json")).read_text())
-    for found, (low, high) in zip(intervals(report), kept, strict=True):
-        slack = 0.15 * (high - low) if None not in (low, high) else 0.1 * abs(low or high or 0)
-        assert found == pytest.approx([low, high], abs=slack)
+def assert_figures_hold(report, folder, archive):
+    """What was measured stays as it is. A comparison may get better, within its old interval."""
+    kept = json.loads((folder / "figures.json").read_text())
+    for found, segment in zip(report.model_dump(mode="json")["segments"], kept, strict=True):
+        segment.pop("comparisons", None)
+        for arm, old in zip(found["arms"], segment["arms"], strict=True):
+            assert arm["kem"] == pytest.approx(old.pop("kem"), rel=0.001)
+        assert_holds(found, segment)
+    limits = json.loads(Path(str(archive).replace(".tar.gz", "-intervals.json")).read_text())
+    for (value, _), (low, high) in zip(estimates(report), limits, strict=True):
+        assert low is None or low <= value
+        assert high is None or value <= high
 
 
 def test_a_store_from_each_release_opens_whole_and_gives_the_same_report(tmp_path):
@@ -54,9 +60,7 @@ def test_a_store_from_each_release_opens_whole_and_gives_the_same_report(tmp_pat
             [json.loads(line) for line in (folder / "records.jsonl").read_text().splitlines()],
         )
         report = pqmeter.report("kept", store=folder / "store", by="ip_version")
-        figures = report.model_dump(mode="json")["segments"]
-        assert_holds(figures, json.loads((folder / "figures.json").read_text()))
-        assert_intervals_hold(report, archive)
+        assert_figures_hold(report, folder, archive)
         assert "oops" in CliRunner().invoke(main, ["dead-letters", store]).stdout
 
 

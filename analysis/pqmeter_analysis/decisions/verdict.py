@@ -267,11 +267,29 @@ def _path_in_doubt(case: Case) -> Any:
     return last and {"path": _name(last), "share": last.share, "within": last.ruling}
 
 
-def _fields(test: Callable[[Case], bool]) -> Callable[[Case], Any]:
-    return lambda c: (
-        test(c)
-        and {"fields": c.plan.imbalance.adjusted or (PATH,), "share": c.evidence.plan.overlap.alone}
-    )
+def _some_alone(case: Case) -> Any:
+    share = case.evidence.plan.overlap.alone
+    return share > MOST_ALONE and {
+        "fields": case.plan.imbalance.adjusted or (PATH,),
+        "share": share,
+    }
+
+
+def _fails_alone(case: Case) -> Any:
+    fails = case.evidence.plan.overlap.failed_alone > case.terms.budget.failure_rate
+    return fails and {"fields": case.plan.imbalance.adjusted or (PATH,)}
+
+
+def _left_unmatched(case: Case) -> Any:
+    return (fields := case.plan.imbalance.withholding) and {"fields": fields}
+
+
+def _on_other_paths(case: Case) -> bool:
+    return bool(case.facts.counts) and PATH in case.plan.imbalance.one_sided
+
+
+def _confounded_without_hotspots(case: Case) -> Any:
+    return not case.hotspots and _failures_confounded(case)
 
 
 def _name(path: Case) -> str:
@@ -289,16 +307,9 @@ OBJECTIONS = (
     Objection("undecided", "", lambda c: not c.figures.checks),
     # Someone is over budget.
     Objection("over_budget", "path_over_budget", _paths_over),
-    Objection(
-        "undecided",
-        "other_paths",
-        lambda c: c.facts.counts and PATH in c.plan.imbalance.one_sided,
-        True,
-    ),
+    Objection("undecided", "other_paths", _on_other_paths, True),
     Objection("over_budget", "hotspots", _only_hotspots_over),
-    Objection(
-        "undecided", "failures_confounded", lambda c: not c.hotspots and _failures_confounded(c)
-    ),
+    Objection("undecided", "failures_confounded", _confounded_without_hotspots),
     Objection("over_budget", "", lambda c: c.figures.decision == "over_budget"),
     Objection("over_budget", "hotspots", _hotspots_over),
     # The figures are not enough for a pass.
@@ -307,21 +318,9 @@ OBJECTIONS = (
     Objection("undecided", "server_preferred_hybrid", _ended_on("post_quantum")),
     Objection("undecided", "fallbacks", _ended_on("other", most=0.5)),
     Objection("undecided", "unknown_arm", _unknown_arm),
-    Objection(
-        "undecided",
-        "some_without_like",
-        _fields(lambda c: c.evidence.plan.overlap.alone > MOST_ALONE),
-    ),
-    Objection(
-        "undecided",
-        "failures_without_like",
-        _fields(lambda c: c.evidence.plan.overlap.failed_alone > c.terms.budget.failure_rate),
-    ),
-    Objection(
-        "undecided",
-        "confounded",
-        lambda c: c.plan.imbalance.withholding and {"fields": c.plan.imbalance.withholding},
-    ),
+    Objection("undecided", "some_without_like", _some_alone),
+    Objection("undecided", "failures_without_like", _fails_alone),
+    Objection("undecided", "confounded", _left_unmatched),
     Objection("undecided", "resumption_differs", _broke_resumption),
     Objection("undecided", "label_differs", _set_a_label),
     Objection("within_budget", "every_path_within_budget", _every_path_within),
