@@ -1,5 +1,6 @@
 # Each dataset's columns, by type, with their labels. A dataset without `sql` is the result table
 # of its name. Each number NAME has a metric the_NAME: its value, where the filters leave one row.
+# Each count has one too, which is its sum.
 #
 # `words` are columns made by SQL, each with its label.
 #
@@ -12,6 +13,14 @@ common:
   times: { refreshed_at: Refreshed (UTC) }
 
 datasets:
+  result_connections:
+    description: Start here for a chart of your own. Each record is in one row, so sums are right.
+    common: false
+    text: { experiment: Experiment, side: Side, arm: Arm }
+    flags: { simulated: Simulated }
+    counts: { records: Records, failures: Failures }
+    times: { minute: Time of connecting (UTC) }
+
   status:
     common: false
     sql: >-
@@ -35,15 +44,6 @@ datasets:
           metric = 'connect', 'connecting', metric)
     times: { refreshed_at: Refreshed (UTC) }
 
-  overview:
-    common: false
-    sql: >-
-      SELECT experiment, if(simulated, 'SIMULATED', 'not simulated') AS data, records, budget,
-      problems, refreshed_at FROM result_experiments
-    text: { experiment: Experiment, data: Data, budget: Budget }
-    numbers: { records: Records, problems: Parts not published }
-    times: { refreshed_at: Refreshed (UTC) }
-
   result_segments:
     text: { metric: Time measured, baseline: Baseline, resampling: Resampling }
     numbers: { units: Units resampled }
@@ -54,12 +54,13 @@ datasets:
 
   result_arms:
     text: { arm: Arm name, series: Arm, colour: Colour }
-    numbers:
+    counts:
       connections: Connections
-      clients: Clients
       failures: Failures
       fallbacks: Fallbacks
       hello_retries: HelloRetryRequests
+    numbers:
+      clients: Clients
       failure_rate: Failed
       fallback_rate: Fell back
       hello_retry_rate: Hello retried
@@ -148,30 +149,34 @@ datasets:
   result_outcomes:
     text: { arm: Arm name, series: Arm, outcome: Outcome code }
     words: { ending: [Outcome, "replaceAll(outcome, '_', ' ')"] }
-    numbers: { connections: Connections, rate: Share }
+    counts: { connections: Connections }
+    numbers: { rate: Share }
 
   result_traffic:
-    numbers: { records: Records }
+    description: Only the latest 1,440 minutes that have records. result_connections has them all.
+    counts: { records: Records }
     times: { minute: Minute (UTC) }
 
   result_adoption:
     text: { negotiated_group: Group }
-    numbers: { records: Records, share: Share }
+    counts: { records: Records }
+    numbers: { share: Share }
     times: { period: Period (UTC) }
 
   result_vantages:
-    text: { vantage: Vantage }
-    numbers: { records: Records }
+    text: { vantage: Vantage name }
+    words: { place: [Vantage, "if(vantage = '', 'not named', vantage)"] }
+    counts: { records: Records }
     times: { last_seen: Last seen (UTC) }
 
   result_code_paths:
     text: { offered_group: Group offered, kem_path: Code path, arch: Architecture }
-    numbers: { records: Records }
+    counts: { records: Records }
 
   result_dead_letters:
     common: false
     text: { source: Source, reason: Reason }
-    numbers: { letters: Letters }
+    counts: { letters: Letters }
     times: { last_seen: Latest (UTC) }
 
   difference_bands:
@@ -223,12 +228,6 @@ datasets:
       field_value: Value
       reason: Why
       status: Status
-    words:
-      place:
-        - Where
-        - >-
-          multiIf(field = 'period', concat('the period from ', field_value),
-          field_value = 'null', concat(field, ' not known'), concat(field, ' ', field_value))
     numbers:
       position: Position
       share: Share of connections
@@ -236,6 +235,38 @@ datasets:
       value: Added (ms)
       low: 95% low
       high: 95% high
+
+  result_everyone_else:
+    text:
+      { arm: Arm name, series: Arm, baseline: Baseline, decision: Decision, reason: Why, status: Status }
+    numbers:
+      { share: Share of connections, p: Percentile, value: Added (ms), low: 95% low, high: 95% high }
+
+  who_pays:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, series, position,
+      multiIf(field = 'period', concat('the period from ', field_value),
+      field_value = 'null', concat(field, ' not known'), concat(field, ' ', field_value)) AS place,
+      share, 'over_budget' AS decision, value FROM result_hotspots WHERE p = 50
+      UNION ALL
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, series, toInt64(0),
+      'everyone else', share, decision, value FROM result_everyone_else WHERE p = 50
+    text: { series: Arm, place: Who, decision: Decision }
+    words: { verdict: [Verdict, *verdict] }
+    numbers: { position: Position, share: Share, value: Added at p50 (ms) }
+
+  verdicts_in_figures:
+    sql: >-
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, series, decision, rank,
+      p50, p95, replaceRegexpAll(added_p50, '^[^(]*[(]|[)]$', '') AS range_p50,
+      replaceRegexpAll(added_p95, '^[^(]*[(]|[)]$', '') AS range_p95
+      FROM result_verdicts LEFT JOIN (
+      SELECT experiment, side, segment, series, maxIf(value, p = 50) AS p50,
+      maxIf(value, p = 95) AS p95 FROM result_differences GROUP BY experiment, side, segment, series
+      ) AS added USING (experiment, side, segment, series)
+    text: { series: Arm, decision: Decision, range_p50: Interval at p50, range_p95: Interval at p95 }
+    words: { verdict: [Verdict, *verdict] }
+    numbers: { rank: Rank, p50: Added at p50 (ms), p95: Added at p95 (ms) }
 
   result_matching:
     text: { arm: Arm name, series: Arm, baseline: Baseline, fields: Matched on, status: Status }
@@ -330,10 +361,14 @@ datasets:
 
   overview_by_segment:
     sql: >-
-      SELECT experiment, simulated, refreshed_at, side, dimension, segment, records, budget,
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, total, budget,
       problems, if(simulated, 'SIMULATED', 'not simulated') AS data
-      FROM result_segments INNER JOIN (
-      SELECT experiment, records, budget, problems FROM result_experiments
+      FROM (
+      SELECT experiment, simulated, refreshed_at, side, dimension, segment, sum(records) AS total
+      FROM result_vantages GROUP BY experiment, simulated, refreshed_at, side, dimension, segment
+      ) AS totals INNER JOIN (
+      SELECT experiment, budget, problems FROM result_experiments
       ) AS experiments USING (experiment)
     text: { data: Data, budget: Budget }
-    numbers: { records: Records in the experiment, problems: Parts not published }
+    counts: { total: Records }
+    numbers: { problems: Parts not published }

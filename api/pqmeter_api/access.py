@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pqmeter_api.settings import CurrentSettings, Settings
 from pqmeter_api.tokens import CLIENT_VARIABLE, READ_VARIABLE, WRITE_VARIABLE
 
-OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/login")
+OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/login", "/logout")
 COOKIE = "pqmeter_reader"
 
 _bearer = HTTPBearer(auto_error=False, description="Needed where the server has tokens set.")
@@ -37,6 +37,10 @@ def pass_for(token: str) -> str:
 
 def may_read(token: str, settings: Settings) -> bool:
     return _matches(token, settings.read_tokens)
+
+
+def is_signed_in(request: Request, settings: Settings) -> bool:
+    return _matches(request.cookies.get(COOKIE, ""), tuple(map(pass_for, settings.read_tokens)))
 
 
 def _refuse_other_sites(request: Request, settings: Settings) -> None:
@@ -66,9 +70,7 @@ async def authorise(
     if not (settings.read_tokens if reads else known):
         _refuse_other_sites(request, settings)
         return
-    if reads and _matches(
-        request.cookies.get(COOKIE, ""), tuple(map(pass_for, settings.read_tokens))
-    ):
+    if reads and is_signed_in(request, settings):
         return
     given = credentials.credentials if credentials else ""
     if _matches(given, settings.read_tokens if reads else settings.write_tokens):

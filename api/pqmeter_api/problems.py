@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from pqmeter_analysis.model.errors import ReportError, UnknownExperimentError
+from pqmeter_api.browsing import place_of, root_of
 from pqmeter_ingest.files.options import FileError, TooLargeError
-from pqmeter_reports.render.pages import render_problem
+from pqmeter_reports.render.pages import render_problem, render_sign_in
 from pqmeter_reports.render.site import Site
 from pqmeter_store.engine import StoreError
 
@@ -57,8 +58,11 @@ async def _handle(request: Request, error: Exception) -> Response:
     status, detail, headers = _described(error)
     if "text/html" not in request.headers.get("accept", ""):
         return problem(status, detail, headers)
-    site = Site("../" * (request.scope["path"].count("/") - 1))
-    return HTMLResponse(render_problem(site, status, detail), status, headers)
+    if status == 401:
+        page = render_sign_in(root_of(request), place_of(request))
+    else:
+        page = render_problem(Site(root_of(request)), status, detail)
+    return HTMLResponse(page, status, headers)
 
 
 def _described(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:

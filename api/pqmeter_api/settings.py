@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET
+from pqmeter_store.recovery import finish_changes
 from pqmeter_store.store import Store
 
 
@@ -32,3 +33,8 @@ async def _settings(request: Request) -> Settings:
 
 CurrentStore = Annotated[Store, Depends(_store)]
 CurrentSettings = Annotated[Settings, Depends(_settings)]
+
+
+def whole_changes(store: CurrentStore) -> None:
+    """Another process may have been killed in the middle of an import or a deletion."""
+    finish_changes(store.engine)

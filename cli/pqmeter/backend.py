@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 import click
+import polars as pl
 
 from pqmeter.backend_http import HttpBackend
 from pqmeter.backend_local import LocalBackend
@@ -37,13 +38,16 @@ _Command = TypeVar("_Command", bound=Callable[..., object])
 
 
 class Backend(Protocol):
-    def experiments(self) -> list[Experiment]: ...
+    def experiments(self, *, with_fields: bool = False) -> list[Experiment]: ...
 
     def report(self, experiment: str, options: ReportOptions) -> Report: ...
 
     def adoption(self, experiment: str, options: AdoptionOptions) -> Adoption: ...
 
     def store_lines(self, data: bytes, *, source: str, first_line: int = 1) -> Receipt: ...
+
+    def store_records(self, records: pl.DataFrame) -> None:
+        """Stores a batch of valid records that this program has made itself."""
 
     def import_file(
         self, path: Path, options: ImportOptions, *, source: str, progress: Progress

@@ -9,6 +9,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
+import polars as pl
 from pydantic import TypeAdapter
 
 from pqmeter_analysis.model.adoption import Adoption, AdoptionOptions
@@ -24,7 +25,7 @@ from pqmeter_api.tokens import (
     WRITE_VARIABLE,
     tokens_in,
 )
-from pqmeter_ingest.export import ExportFormat
+from pqmeter_ingest.export import ExportFormat, encode_records
 from pqmeter_ingest.files.importer import Imported
 from pqmeter_ingest.files.options import FileError, ImportOptions, Progress
 from pqmeter_ingest.files.unpack import blocks_of
@@ -34,6 +35,9 @@ from pqmeter_store.deletion import Deleted
 from pqmeter_store.engine import StoreError
 from pqmeter_store.runs import Run
 from pqmeter_store.vantages import Vantage
+
+# At up to 1.6 kB each, they stay under the limit of a post.
+_RECORDS_A_POST = 20_000
 
 
 def _without_secrets(url: str) -> str:
@@ -78,8 +82,9 @@ class HttpBackend:
     def __exit__(self, *exception: object) -> None:
         self._client.close()
 
-    def experiments(self) -> list[Experiment]:
-        return [Experiment(**each) for each in self._call("GET", "/v1/experiments").json()]
+    def experiments(self, *, with_fields: bool = False) -> list[Experiment]:
+        reply = self._call("GET", "/v1/experiments", params={"fields": with_fields})
+        return [Experiment(**each) for each in reply.json()]
 
     def report(self, experiment: str, options: ReportOptions) -> Report:
         reply = self._call(
@@ -103,6 +108,11 @@ class HttpBackend:
             for each in receipt.refusals
         )
         return replace(receipt, refusals=tuple(refusals))
+
+    def store_records(self, records: pl.DataFrame) -> None:
+        for lines in encode_records(records.iter_slices(_RECORDS_A_POST), "jsonl"):
+            if refusals := self.store_lines(lines, source="the batch").refusals:
+                raise StoreError(f"the server refused a record: {refusals[0].reason}")
 
     def import_file(
         self, path: Path, options: ImportOptions, *, source: str, progress: Progress

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
 from pqmeter_analysis.model.adoption import Adoption, AdoptionOptions
 from pqmeter_analysis.model.experiment import Experiment
 from pqmeter_analysis.model.options import ReportOptions
@@ -26,8 +28,8 @@ class LocalBackend:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def experiments(self) -> list[Experiment]:
-        return list_experiments(self._store.engine)
+    def experiments(self, *, with_fields: bool = False) -> list[Experiment]:
+        return list_experiments(self._store.engine, with_fields=with_fields)
 
     def report(self, experiment: str, options: ReportOptions) -> Report:
         return make_report(self._store.engine, experiment, options)
@@ -37,6 +39,9 @@ class LocalBackend:
 
     def store_lines(self, data: bytes, *, source: str, first_line: int = 1) -> Receipt:
         return store_lines(self._store, data, source=source, first_line=first_line)
+
+    def store_records(self, records: pl.DataFrame) -> None:
+        self._store.insert(records)
 
     def import_file(
         self, path: Path, options: ImportOptions, *, source: str, progress: Progress

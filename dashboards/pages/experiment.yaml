@@ -35,21 +35,22 @@ rows:
     charts:
       - title: Answer and warnings
         kind: table
-        width: 7
+        width: 6
         dataset: findings
         params:
           all_columns: [kind, text]
           order_by_cols: ['["place", true]']
           when_empty: No warnings. The answer is under the segment "all connections".
-      - title: Hotspots, the parts that are over budget by themselves
+      - title: Hotspots, and everyone else
         kind: table
-        width: 5
-        dataset: result_hotspots
-        where: ["p = 50"]
+        width: 6
+        dataset: who_pays
         params:
-          all_columns: [series, place, share, reason]
+          all_columns: [series, place, share, verdict, value]
           order_by_cols: ['["series", true]', '["position", true]']
-          column_config: { share: { d3NumberFormat: ".2~p", d3SmallNumberFormat: ".2~p" } }
+          column_config:
+            share: { d3NumberFormat: ".2~p", d3SmallNumberFormat: ".2~p" }
+            value: { d3NumberFormat: "+,.2f", d3SmallNumberFormat: "+,.3f" }
           when_empty: No hotspot was found.
 tabs:
   Time added:

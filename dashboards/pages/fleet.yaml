@@ -1,4 +1,5 @@
 filters: [experiment, side, segment]
+refresh_s: 30
 rows:
   - height: 16
     charts:
@@ -6,9 +7,10 @@ rows:
         kind: heading
         dataset: overview_by_segment
         params:
-          all_columns: [data, experiment, side, segment, records, budget, problems, refreshed_at]
+          all_columns: [data, experiment, side, segment, total, budget, problems, refreshed_at]
           column_config: &counts
             records: { d3NumberFormat: ",d" }
+            total: { d3NumberFormat: ",d" }
             letters: { d3NumberFormat: ",d" }
   - height: 44
     charts:
@@ -43,9 +45,8 @@ rows:
         kind: table
         dataset: result_vantages
         params:
-          all_columns: [vantage, last_seen, records]
+          all_columns: [place, last_seen, records]
           order_by_cols: ['["last_seen", true]', '["vantage", true]']
-          when_empty: These records name no vantage.
           column_config: *counts
       - title: Code paths
         kind: table

@@ -14,10 +14,13 @@ rows:
       - title: Verdicts with 95% intervals, the worst affected first
         kind: table
         width: 8
-        dataset: result_verdicts
+        dataset: verdicts_in_figures
         ignores: [dimension, arm]
         params:
-          all_columns: [segment, series, verdict, added_p50, added_p95]
+          all_columns: [segment, series, verdict, p50, range_p50, p95, range_p95]
+          column_config:
+            p50: &added { d3NumberFormat: "+,.2f", d3SmallNumberFormat: "+,.3f" }
+            p95: *added
           order_by_cols: ['["rank", true]']
           when_empty: &none No arm can be compared with a baseline.
       - title: Time added at p95

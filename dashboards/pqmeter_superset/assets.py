@@ -21,16 +21,18 @@ _NAMESPACE = uuid.UUID("6b0c5a0e-6f0b-4a53-9d55-3f1d0b7c9e21")
 _VERSION = {"version": "1.0.0"}
 # Superset offers no way to edit what is managed from outside.
 _OURS = _VERSION | {"is_managed_externally": True}
-_TYPES = {"text": "String", "numbers": "Float64", "times": "DateTime", "flags": "Bool"}
+_TYPES = {
+    "text": "String",
+    "counts": "Int64",
+    "numbers": "Float64",
+    "times": "DateTime",
+    "flags": "Bool",
+}
 
 
 def identity(*names: str) -> uuid.UUID:
     """The same in every installation, so that importing again replaces an asset."""
     return uuid.uuid5(_NAMESPACE, "/".join(names))
-
-
-def slugs() -> list[str]:
-    return list(_read("shared.yaml")["pages"])
 
 
 def menu() -> list[Asset]:
@@ -96,8 +98,12 @@ def _dataset(name: str, dataset: Asset, common: Asset) -> Asset:
         # A table of raw rows cannot show Superset's own calculated columns on ClickHouse.
         made = ", ".join(f"{how} AS {column}" for column, (_, how) in words.items())
         sql = f"SELECT *, {made} FROM " + (f"({sql})" if sql else name)
-    # Where filters leave several rows, any one number would be wrong, so there is none.
     metrics = [
+        {"metric_name": f"the_{column}", "verbose_name": label, "expression": f"sum(`{column}`)"}
+        for column, label in dataset.get("counts", {}).items()
+    ]
+    # Where filters leave several rows of a statistic, any one number would be wrong.
+    metrics += [
         {"metric_name": f"the_{column}", "verbose_name": label}
         | {"expression": f"if(count(*) = 1, max(`{column}`), NULL)"}
         for column, label in dataset.get("numbers", {}).items()
@@ -106,6 +112,7 @@ def _dataset(name: str, dataset: Asset, common: Asset) -> Asset:
         "uuid": str(identity("dataset", name)),
         "database_uuid": str(identity("database", "pqmeter")),
         "table_name": name,
+        "description": dataset.get("description"),
         "schema": None,
         "main_dttm_col": next(iter(dataset.get("times") or common["times"])),
         "sql": sql,
@@ -146,6 +153,7 @@ def _dashboard(slug: str, page: Asset, shared: Asset) -> Asset:
         "position": _position(slug, page),
         "metadata": {
             "native_filter_configuration": configuration,
+            "refresh_frequency": page.get("refresh_s", 0),
             "cross_filters_enabled": False,
             "color_scheme": "tolMuted",
             "label_colors": page.get("label_colors", {}),

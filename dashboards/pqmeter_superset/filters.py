@@ -1,6 +1,8 @@
 """Applies a `Choice` to each chart's query, and carries it from one dashboard to the next."""
 
 import json
+import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -9,18 +11,52 @@ from superset import db
 
 from pqmeter_superset import published
 from pqmeter_superset.assets import FILTER_PREFIX, data_mask
-from pqmeter_superset.choice import COLUMNS, Choice, Values, choose, choose_experiment
+from pqmeter_superset.choice import COLUMNS, WHOLE, Choice, Values, choose, choose_experiment
 
 _COOKIE = "pqmeter_shown"
 _KEPT = ("experiment", "side", "segment")
 
 
 def complete_filters() -> Response | None:
-    """Before a chart is queried, replaces its dashboard's filters with ones that have results."""
+    """Before a chart is queried or exported, completes its filters."""
     if request.endpoint != "ChartDataRestApi.data" or g.user.is_anonymous:
         return None
-    # Flask parses a body once, so Superset will see these changes.
-    body = request.get_json(silent=True) or {}
+    # Flask parses a body once, so Superset will see these changes. An export comes as a form.
+    body = request.get_json(silent=True)
+    if is_export := body is None:
+        with suppress(ValueError):
+            body = json.loads(request.form.get("form_data", ""))
+    if not isinstance(body, dict):
+        return None
+    refusal = _apply_choice(body)
+    _count_once(body)
+    if is_export:
+        request.form = request.form.copy()
+        request.form["form_data"] = json.dumps(body)
+    return refusal
+
+
+def _count_once(body: dict[str, Any]) -> None:
+    """Each connection is in a segment of every dimension, so a chart that says nothing of either
+    gets only the segment of all connections.
+    """
+    # This import needs the application to exist.
+    from superset.connectors.sqla.models import SqlaTable
+
+    source = body.get("datasource")
+    number = source.get("id") if isinstance(source, dict) else None
+    dataset = db.session.query(SqlaTable).filter_by(id=str(number)).one_or_none()
+    if not (dataset and dataset.is_managed_externally and "dimension" in dataset.column_names):
+        return
+    for query in body.get("queries", []):
+        parts = [query.get(part) for part in ("columns", "metrics", "filters", "extras")]
+        if not re.search(r"(?<!\w)(segment|dimension)(?!\w)", json.dumps(parts)):
+            whole = {"col": "segment", "op": "==", "val": WHOLE}
+            query["filters"] = [*query.get("filters", []), whole]
+
+
+def _apply_choice(body: dict[str, Any]) -> Response | None:
+    """Replaces the filters of a chart's dashboard with ones that have results."""
     form = body.get("form_data") or {}
     names = _filters_of(form.get("dashboardId"), form.get("slice_id"))
     if "experiment" not in names:
@@ -48,8 +84,12 @@ def complete_filters() -> Response | None:
     g.notices = choice.notices
     if form.get("heads_page"):
         # A side or segment that nobody asked for is not kept, so that it binds no other experiment.
-        kept = [name for name in _KEPT if name == "experiment" or wishes.get(name)]
-        g.shown = {name: choice.values[name][0] for name in kept if choice.values[name]}
+        g.shown = {
+            COLUMNS[name]: choice.values[name][0]
+            for name in names
+            if COLUMNS[name] in _KEPT and choice.values[name]
+            if name == "experiment" or wishes[name]
+        }
     return None
 
 
@@ -63,10 +103,12 @@ def preset_filters(metadata: dict[str, Any]) -> None:
     """Starts a dashboard's filters at what this browser was last shown."""
     filters = _ours(metadata)
     last = _last_shown()
-    if filters and (choice := _choice({name: [value] for name, value in last.items()})):
-        for name in filters.keys() & {*_KEPT}:
-            if name != "side" or name in last:
-                filters[name]["defaultDataMask"] = data_mask(COLUMNS[name], choice.values[name])
+    wishes = {name: [last[column]] for name, column in COLUMNS.items() if column in last}
+    if wishes.get("segments") == [WHOLE]:  # The dashboard of all segments would show just that.
+        del wishes["segments"]
+    if filters and (choice := _choice(wishes)):
+        for name in filters.keys() & {"experiment", "segment", *wishes}:
+            filters[name]["defaultDataMask"] = data_mask(COLUMNS[name], choice.values[name])
 
 
 def _choice(wishes: Values) -> Choice | None:

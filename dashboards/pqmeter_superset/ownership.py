@@ -5,7 +5,7 @@ from typing import Any
 from flask import Response, jsonify, make_response, request
 from superset import db
 
-from pqmeter_superset.assets import Asset, identity, slugs
+from pqmeter_superset.assets import Asset
 
 _ADVICE = {
     "dashboard": 'Make a copy with "Save as", and change that.',
@@ -62,12 +62,10 @@ def keep_additions(files: dict[str, Asset]) -> None:
             ]
 
 
-def remove_retired_charts() -> None:
-    """Deletes the charts of earlier releases, unless a user has put one on a dashboard."""
-    for chart in db.session.query(_models()["chart"]).all():
-        ours = chart.uuid in [identity("chart", slug, chart.slice_name or "") for slug in slugs()]
-        if ours and not chart.dashboards:
-            db.session.delete(chart)
+def disown_dashboards() -> None:
+    """The dialog for saving a chart offers the dashboards that its user owns."""
+    for dashboard in db.session.query(_models()["dashboard"]).filter_by(is_managed_externally=True):
+        dashboard.owners = []
     db.session.commit()
 
 

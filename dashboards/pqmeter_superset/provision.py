@@ -21,7 +21,7 @@ from superset.app import create_app
 from pqmeter_superset.assets import assets
 from pqmeter_superset.filters import complete_filters, remember_choice
 from pqmeter_superset.home import ADMIN, password_file
-from pqmeter_superset.ownership import keep_additions, refuse_changes, remove_retired_charts
+from pqmeter_superset.ownership import disown_dashboards, keep_additions, refuse_changes
 from pqmeter_superset.replies import complete_dashboard, complete_table
 
 
@@ -37,6 +37,7 @@ def provisioned_app(home: Path, uri: str) -> Flask:
             initialised.write_text(wanted)
         _import_assets(uri)
         _load_sql_dialect()
+        _keep_aliases_apart()
         # The workers are forked, and must not share this process's connections.
         db.session.remove()
         db.engine.dispose()
@@ -81,7 +82,7 @@ def _import_assets(uri: str) -> None:
     contents = {name: yaml.safe_dump(asset) for name, asset in files.items()}
     with warnings.catch_warnings(action="ignore", category=SAWarning):  # About its own importer.
         ImportAssetsCommand(contents).run()
-        remove_retired_charts()
+        disown_dashboards()
 
 
 def _load_sql_dialect() -> None:
@@ -89,6 +90,15 @@ def _load_sql_dialect() -> None:
     from superset.sql.parse import SQLScript
 
     SQLScript("SELECT `p` FROM `result_percentiles`", engine="clickhousedb").format()
+
+
+def _keep_aliases_apart() -> None:
+    """In ClickHouse an alias hides the column of its name. A chart's time range would then test
+    the time after it was rounded to the hour or the day, and give wrong totals.
+    """
+    from superset.db_engine_specs.clickhouse import ClickHouseBaseEngineSpec
+
+    ClickHouseBaseEngineSpec._mutate_label = staticmethod(lambda label: f"{label}__shown")
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from pqmeter_analysis.model.options import ReportOptions, Side
 from pqmeter_analysis.summaries.adoption import NO_GROUP, GroupCount, ValueCount
 from pqmeter_analysis.summaries.adoption_periods import Day, Periods
 from pqmeter_store.engine import Engine
-from pqmeter_store.experiments import list_experiments
+from pqmeter_store.experiments import require_experiment
 from pqmeter_store.queries.dimensions import find_dimension
 from pqmeter_store.queries.selection import selection_of
 from pqmeter_store.queries.sql import text
@@ -37,7 +37,7 @@ _NAMES: dict[Counted, str] = {
 _SECOND = "intDiv(toUnixTimestamp64Micro(ts), 1000000)"
 
 
-def _period_start(periods: Periods) -> str:
+def start_of_period(periods: Periods) -> str:
     """Null for a record without a time, or with one outside the periods."""
     if not periods.edges:
         return "CAST(NULL AS Nullable(Int64))"
@@ -52,7 +52,7 @@ class AdoptionCounts:
     def __init__(
         self, engine: Engine, experiment: str, options: ReportOptions, of: Counted
     ) -> None:
-        list_experiments(engine, experiment)  # Refuses an unknown one.
+        require_experiment(engine, experiment)
         self._engine, self._name, self._least_rate = engine, _NAMES[of], 0.0
         self._selection = selection_of(engine, experiment, options)
 
@@ -108,7 +108,7 @@ class AdoptionCounts:
             SELECT {segment} AS part FROM {self._records} GROUP BY part
             ORDER BY sumIf({_WEIGHT}, {COMPLETED}) DESC, part LIMIT {MOST_SEGMENTS + 1})"""
         rows = self._query(f"""
-            SELECT {segment} AS segment, {_period_start(periods)} AS period_start,
+            SELECT {segment} AS segment, {start_of_period(periods)} AS period_start,
                 {self._name} AS group_name, sumIf({_WEIGHT}, {COMPLETED}) AS completed,
                 sumIf({_WEIGHT}, NOT {COMPLETED}) AS failed, countIf({COMPLETED}) AS records
             FROM {self._records} {largest if names else ""}
@@ -147,7 +147,7 @@ class AdoptionCounts:
             FROM (
                 SELECT arrayJoin([{pairs}]) AS pair, {_WEIGHT} AS weight,
                     {among(classical)} AS is_old, {among(post_quantum)} AS is_new,
-                    {_period_start(periods)} AS period_start
+                    {start_of_period(periods)} AS period_start
                 FROM {self._records} AND {COMPLETED})
             GROUP BY field, value HAVING classical > 0
             ORDER BY expected - hybrid DESC, value LIMIT {_VALUES_A_FIELD} BY field""")

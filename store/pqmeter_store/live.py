@@ -5,12 +5,14 @@ from datetime import datetime
 
 import polars as pl
 
-from pqmeter_store.adoption import COMPLETED, GROUP
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.summaries.adoption import outweighing
+from pqmeter_store.adoption import COMPLETED, GROUP, AdoptionCounts
 from pqmeter_store.engine import Engine
 from pqmeter_store.queries.sql import microseconds, moment
+from pqmeter_store.record import METRICS
 from pqmeter_store.vantages import IS_HEARD
 
-_METRICS = ("handshake", "ttlb", "ttfb", "connect")
 _GROUPS_AN_ARM = 100
 
 
@@ -37,7 +39,7 @@ class LiveSide:
 
 def live_sides(engine: Engine, window: Window, *, most: int) -> tuple[list[LiveSide], int]:
     """The busiest sides of experiments with connections in the window, and how many there are."""
-    metric = ", ".join(f"count({name}_us) > 0, '{name}'" for name in _METRICS)
+    metric = ", ".join(f"count({name}_us) > 0, '{name}'" for name in METRICS)
     rows = engine.query(f"""
         SELECT experiment, side, toBool(countIf(origin = 'simulated') > 0) AS simulated,
             multiIf({metric}, countIf(outcome = 'ok') = 0, 'handshake', NULL) AS metric,
@@ -50,6 +52,9 @@ def live_sides(engine: Engine, window: Window, *, most: int) -> tuple[list[LiveS
 
 def live_groups(engine: Engine, live: LiveSide, window: Window, *, most_arms: int) -> pl.DataFrame:
     """For the busiest arms: each `arm`, `group_name`, and the weight that `completed` on it."""
+    options = ReportOptions.of(side=live.side, **vars(window))
+    rates = AdoptionCounts(engine, live.experiment, options, "groups").records_by_rate()
+    least_rate = max(outweighing(rates), default=0) if rates else 0
     return engine.query(
         f"""
         SELECT arm, ending.2 AS group_name, ending.1 AS completed FROM (
@@ -59,7 +64,7 @@ def live_groups(engine: Engine, live: LiveSide, window: Window, *, most_arms: in
                 SELECT arm, {GROUP} AS name, sum({COMPLETED} / sample_rate) AS weight,
                     count() AS own
                 FROM records FINAL WHERE experiment = {{name:String}} AND side = {{side:String}}
-                    AND {window.condition} AND outcome != 'local'
+                    AND {window.condition} AND outcome != 'local' AND sample_rate > {least_rate!r}
                 GROUP BY arm, name)
             GROUP BY arm ORDER BY sum(own) DESC, arm LIMIT {most_arms}
         ) ARRAY JOIN endings AS ending""",

@@ -60,6 +60,11 @@ def shard_of_each_slot(engine: Engine, cluster: str) -> list[int]:
     return [shard for shard, weight in shards.iter_rows() for _ in range(weight)]
 
 
+def on_each_shard(table: str, cluster: str | None) -> str:
+    """What follows FROM, to read a table that has no Distributed one over it."""
+    return table if cluster is None else f"cluster({_quoted(cluster)}, {table})"
+
+
 def distributed_engine(cluster: str, local: str, key: str) -> str:
     return f"Distributed({_quoted(cluster)}, currentDatabase(), {local}, {key})"
 

@@ -20,6 +20,8 @@ EXPERIMENT_PATTERN = r"^[A-Za-z0-9._-]{1,64}$"
 RESERVED_EXPERIMENTS = (".", "..")
 
 PHASES = ("connect_us", "handshake_us", "ttfb_us", "ttlb_us")
+METRICS = ("handshake", "ttlb", "ttfb", "connect")
+"""Where no metric is named, results are of the first of these that the records have."""
 SIDES = ("client", "server")
 TRANSPORTS = ("tcp", "quic")
 ORIGINS = ("measured", "emulated", "relay", "simulated", "imported")

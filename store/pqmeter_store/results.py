@@ -7,6 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from pqmeter_store.engine import Engine
+from pqmeter_store.marks import PARTITION
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class Results:
 _HOLDINGS = "count(), toUnixTimestamp64Micro(max(stored_at))"
 
 
-def rough_holdings(engine: Engine) -> dict[str, Holdings]:
-    """For every experiment. Quick, since copies of a record that are not yet merged all count."""
-    rows = engine.query(f"SELECT experiment, {_HOLDINGS} FROM records GROUP BY experiment")
+def rough_holdings(engine: Engine, partition: int) -> dict[str, Holdings]:
+    """For each experiment in it. Quick, since copies that are not yet merged all count."""
+    rows = engine.query(
+        f"SELECT experiment, {_HOLDINGS} FROM records WHERE {PARTITION} = {partition} "
+        "GROUP BY experiment"
+    )
     return {name: Holdings(*rest) for name, *rest in rows.iter_rows()}
 
 

@@ -1,10 +1,16 @@
 """Counts of an experiment's records, by side and segment, for the Fleet dashboard."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
+from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.summaries.adoption import outweighing
+from pqmeter_analysis.summaries.adoption_periods import periods_for
+from pqmeter_store.adoption import AdoptionCounts, start_of_period
 from pqmeter_store.engine import Engine
 
 EVERYTHING = "all"
@@ -14,8 +20,8 @@ TRAFFIC_MINUTES = 1440
 MOST_VALUES = 100
 """A dimension with more is not published: every value adds its curves to one stored row."""
 
-_MOST_PERIODS = 100
-_PERIODS_S = (60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400)
+_COUNTED_MINUTES = 7 * 1440
+_MOST_ARMS = 16
 _OWN = "experiment = {name:String}"
 _MINUTE = "intDiv(toUnixTimestamp64Second(ts), 60) * 60"
 # The result tables hold times in 32 bits. A clock that is off by more is left out.
@@ -65,35 +71,57 @@ class Rollups:
 
     def __init__(self, engine: Engine, experiment: str, dimensions: Sequence[str]) -> None:
         self._engine = engine
-        self._parameters = {"name": experiment}
+        self._experiment = experiment
         self._dimensions = dimensions
+
+    @cached_property
+    def _latest_minutes(self) -> list[int]:
+        """Those that have any record, the latest first."""
+        return self._query(f"""
+            SELECT DISTINCT {_MINUTE} AS minute FROM records WHERE {_OWN} AND {_DATED}
+            ORDER BY minute DESC LIMIT {_COUNTED_MINUTES}
+        """)["minute"].to_list() or [0]
 
     def traffic(self) -> pl.DataFrame:
         """Records in each of the latest minutes that have any, by the time of the connection."""
-        first = self._query(f"""
-            SELECT min(minute) FROM (
-                SELECT DISTINCT {_MINUTE} AS minute FROM records WHERE {_OWN} AND {_DATED}
-                ORDER BY minute DESC LIMIT {TRAFFIC_MINUTES}
-            )
-        """).item()
-        return self._count({"minute": _MINUTE}, where=f"{_DATED} AND minute >= {first or 0}")
+        first = self._latest_minutes[:TRAFFIC_MINUTES][-1]
+        return self._count({"minute": _MINUTE}, where=f"{_DATED} AND minute >= {first}")
+
+    def connections(self) -> pl.DataFrame:
+        """Every record once, by `side`, `arm` and `minute`. Older ones go by the hour."""
+        first = self._latest_minutes[-1] // 3600 * 3600
+        start = f"if({_MINUTE} >= {first}, {_MINUTE}, intDiv({_MINUTE}, 3600) * 3600)"
+        main_arms = (
+            f"SELECT arm FROM records WHERE {_OWN} GROUP BY arm "
+            f"ORDER BY count() DESC, arm LIMIT {_MOST_ARMS}"
+        )
+        return self._query(f"""
+            SELECT side, if(arm GLOBAL IN ({main_arms}), arm, '') AS name,
+                if({_DATED}, {start}, NULL) AS minute,
+                count() AS records, countIf(outcome != 'ok') AS failures
+            FROM records FINAL WHERE {_OWN} GROUP BY ALL
+        """).rename({"name": "arm"})
 
     def adoption(self) -> pl.DataFrame:
-        """Each negotiated group's share of the handshakes that agreed on one, in each period."""
-        span_s = self._query(
-            f"SELECT max({_MINUTE}) - min({_MINUTE}) FROM records WHERE {_OWN} AND {_DATED}"
-        ).item()
-        step = next((s for s in _PERIODS_S if (span_s or 0) <= s * _MOST_PERIODS), _PERIODS_S[-1])
+        """Each negotiated group's share of the handshakes that agreed on one, in each period.
+
+        It sets aside the wrong clocks and sample rates that `pqmeter adoption` does.
+        """
+        counts = AdoptionCounts(self._engine, self._experiment, ReportOptions(), "groups")
+        rates = counts.records_by_rate()
+        least_rate = max(outweighing(rates), default=0) if rates else 0
+        periods = periods_for(counts.days(), now_s=time.time())
         rows = self._count(
-            {"period": f"intDiv({_MINUTE}, {step}) * {step}", "negotiated_group": ""},
-            where=f"{_DATED} AND negotiated_group IS NOT NULL",
+            {"period": start_of_period(periods), "negotiated_group": ""},
+            where=f"{_DATED} AND period IS NOT NULL AND negotiated_group IS NOT NULL "
+            f"AND sample_rate > {least_rate!r}",
         )
         total = pl.sum("weight").over("side", "segment", "period")
         return rows.with_columns(share=pl.col("weight") / total)
 
     def vantages(self) -> pl.DataFrame:
         """`last_seen` is when the store received the vantage's latest record."""
-        return self._count({"vantage": ""}, where="vantage IS NOT NULL")
+        return self._count({"vantage": ""})
 
     def code_paths(self) -> pl.DataFrame:
         return self._count(dict.fromkeys(("offered_group", "kem_path", "arch"), ""))
@@ -120,4 +148,4 @@ class Rollups:
         """)
 
     def _query(self, sql: str) -> pl.DataFrame:
-        return self._engine.query(sql, self._parameters)
+        return self._engine.query(sql, {"name": self._experiment})

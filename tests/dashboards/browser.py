@@ -1,5 +1,7 @@
 """Chromium, logged in to Superset."""
 
+import csv
+import json
 import shutil
 import time
 from contextlib import contextmanager
@@ -93,15 +95,38 @@ class Analyst:
 
     def table(self, title):
         """The rows that a table shows, as dictionaries of text."""
-        chart = self.page.locator(".chart-slice").filter(
-            has=self.page.get_by_text(title, exact=True)
-        )
-        header, *rows = chart.evaluate(
+        header, *rows = self._chart(title).evaluate(
             """chart => [chart.querySelector('thead tr'), ...chart.querySelectorAll('tbody tr')]
                 .map(row => [...row.cells].map(cell =>
                     cell.innerText.replaceAll('\\u2060', '').trim()))"""
         )
         return [dict(zip(header, row, strict=True)) for row in rows]
+
+    def export(self, title):
+        """The rows of a chart's CSV file."""
+        self._chart(title).get_by_role("button", name="More Options").click()
+        self.page.get_by_role("menuitem", name="Download").hover()
+        with self.page.expect_download() as started:
+            self.page.get_by_role("menuitem", name="Export to .CSV").click()
+        self.page.keyboard.press("Escape")
+        with started.value.path().open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def explore(self, dataset, **chart):
+        """Opens a new chart, and gives the result that it draws."""
+        known = self.ask("GET", "dataset/?q=(page_size:100)")["result"]
+        (number,) = (each["id"] for each in known if each["table_name"] == dataset)
+        form = json.dumps({"datasource": f"{number}__table", **chart})
+        source = {"datasource_id": number, "datasource_type": "table"}
+        key = self.ask("POST", "explore/form_data", form_data=form, **source)["key"]
+        with self.page.expect_response("**/api/v1/chart/data*") as answered:
+            self.page.goto(f"{self.url}/explore/?form_data_key={key}")
+        (result,) = answered.value.json()["result"]
+        return result
+
+    def _chart(self, title):
+        heading = self.page.get_by_text(title, exact=True)
+        return self.page.locator(".chart-slice").filter(has=heading)
 
     def pictures(self):
         """What each chart that is not a table has drawn."""

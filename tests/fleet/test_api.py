@@ -1,3 +1,4 @@
+import gc
 import gzip
 import socket
 import threading
@@ -8,10 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 from pqmeter.main import main
+from pqmeter_api import reporting
 from pqmeter_api.access import OPEN_PATHS
 from pqmeter_api.app import create_app
 from pqmeter_api.bodies import MAX_RECORDS_BYTES, MAX_RECORDS_LINES
-from pqmeter_api.lanes import CONCURRENT_REPORTS
+from pqmeter_api.report_queue import CONCURRENT_REPORTS, ReportQueue
 from pqmeter_api.settings import Settings
 from pqmeter_store.engine import StoreError
 from tests.fleet.services import eventually, serving
@@ -169,6 +171,8 @@ def test_the_reports_of_clients_that_leave_are_cancelled(api, store, monkeypatch
 
     def endless(sql, parameters=None):
         """Keeps the mark by which the query is found, but would run for over eight minutes."""
+        if not sql.startswith("/*"):
+            return query(sql, parameters)
         begun.append(sql)
         try:
             slow = "SELECT sum(sleepEachRow(0.05)) FROM numbers(10000) SETTINGS max_block_size = 1"
@@ -181,8 +185,9 @@ def test_the_reports_of_clients_that_leave_are_cancelled(api, store, monkeypatch
 
     monkeypatch.setattr(store.engine, "query", endless)
     clients = [socket.create_connection(("127.0.0.1", api.base_url.port)) for _ in range(12)]
-    for client in clients:
-        client.sendall(b"GET /v1/experiments/test/report HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    for number, client in enumerate(clients):
+        path = f"/v1/experiments/test/report?seed={number % 4}"
+        client.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
     eventually(lambda: running() == CONCURRENT_REPORTS)
     for client in reversed(clients):
         client.close()
@@ -190,3 +195,28 @@ def test_the_reports_of_clients_that_leave_are_cancelled(api, store, monkeypatch
     monkeypatch.undo()
     assert api.get("/v1/experiments/test/report").status_code == 200
     assert (len(ended), running()) == (len(begun), 0)
+
+
+def test_equal_requests_share_a_report_that_has_all_earlier_records(api, store, monkeypatch):
+    store.insert(batch(handshake_us=[1.0, 2.0]))
+    make_report, made, may_end = reporting.make_report, [], threading.Event()
+
+    def held(*arguments, **options):
+        made.append(make_report(*arguments, **options))
+        may_end.wait(60)
+        return made[-1]
+
+    def connections():
+        (whole,) = api.get("/v1/experiments/test/report").json()["segments"]
+        return sum(arm["connections"] for arm in whole["arms"])
+
+    monkeypatch.setattr(reporting, "make_report", held)
+    with ThreadPoolExecutor(20) as clients:
+        first = clients.submit(connections)
+        eventually(lambda: made)
+        api.post("/v1/records", content=line(1))
+        others = [clients.submit(connections) for _ in range(19)]
+        queues = [each for each in gc.get_objects() if type(each) is ReportQueue]
+        eventually(lambda: sum(a.clients for q in queues for a, _ in q._waiting.values()) == 19)
+        may_end.set()
+    assert (first.result(), {each.result() for each in others}, len(made)) == (2, {3}, 2)

@@ -4,9 +4,9 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from pqmeter_api.lanes import CurrentLanes
 from pqmeter_api.models import Health
 from pqmeter_api.settings import CurrentStore
+from pqmeter_api.thread_pools import CurrentPools
 
 router = APIRouter(tags=["health"])
 
@@ -18,9 +18,9 @@ async def alive() -> Health:
 
 
 @router.get("/readyz")
-async def ready(store: CurrentStore, lanes: CurrentLanes) -> Health:
+async def ready(store: CurrentStore, pools: CurrentPools) -> Health:
     """The store answers too. Needs no token."""
-    await lanes.run("health", store.check)
+    await pools.run("health", store.check)
     return Health()
 
 

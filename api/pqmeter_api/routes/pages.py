@@ -1,94 +1,99 @@
 """Pages for people: plain links and forms, from the list of experiments to any report."""
 
 from collections.abc import Callable
-from urllib.parse import parse_qs
+from dataclasses import replace
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import ValidationError
 
 from pqmeter_analysis.model.adoption import AdoptionOptions
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
-from pqmeter_api.access import COOKIE, may_read, pass_for
+from pqmeter_api.access import is_signed_in
+from pqmeter_api.browsing import root_of
 from pqmeter_api.reporting import CurrentReporter
 from pqmeter_api.settings import CurrentSettings, CurrentStore
 from pqmeter_reports.adoption.making import make_adoption
 from pqmeter_reports.adoption.render import adoption_page
 from pqmeter_reports.render.pages import render_index, render_problem, render_runs
 from pqmeter_reports.render.site import Site
+from pqmeter_store.choices import read_choices
 from pqmeter_store.experiments import list_experiments
 from pqmeter_store.runs import list_runs
-from pqmeter_store.store import Store
 
 router = APIRouter()
 
 _LISTS = ("by", "where", "match", "percentiles")
-_MOST_FORM_BYTES = 4096
+_OPTIONS = (*ReportOptions.model_fields, "of")
+
+
+def _site(name: str, request: Request, store: CurrentStore, settings: CurrentSettings) -> Site:
+    """A form sends its empty fields too, and its new filter in two parts."""
+    query = request.query_params
+    asked = {key: [each for each in query.getlist(key) if each.strip()] for key in _OPTIONS}
+    if condition := query.get("filter"):
+        asked["where"].append(condition.replace("=", query.get("filter_kind", "="), 1))
+    return Site(
+        root_of(request),
+        read_choices(store.engine, name, side=query.get("side")),
+        {key: list(dict.fromkeys(values)) for key, values in asked.items() if values},
+        budget=settings.budget,
+        is_signed_in=is_signed_in(request, settings),
+    )
+
+
+CurrentSite = Annotated[Site, Depends(_site)]
 
 
 @router.get("/", response_class=HTMLResponse)
-def index(store: CurrentStore) -> str:
+def index(request: Request, store: CurrentStore, settings: CurrentSettings) -> str:
     """A page that lists the experiments, and links to their reports."""
-    return render_index(list_experiments(store.engine))
+    site = Site("", is_signed_in=is_signed_in(request, settings))
+    return render_index(site, list_experiments(store.engine, with_fields=False))
 
 
 @router.get("/experiments/{name}", include_in_schema=False)
-def report(name: str, request: Request, store: CurrentStore, make: CurrentReporter) -> Response:
+def report(site: CurrentSite, make: CurrentReporter) -> Response:
     from pqmeter_reports.render.html import render_html  # Loads Matplotlib, which takes a while.
 
-    site = _site(request, store, name)
-    given = {key: own if key in _LISTS else own[-1] for key, own in site.asked.items()}
-    return _page(site, lambda: render_html(make(name, ReportOptions.of(**given)), site))
+    # Where the records have no handshake's time, the page shows the time that they do have.
+    if site.choices and site.choices.metrics[:1] not in ((), ("handshake",)):
+        site = replace(site, asked={"metric": site.choices.metrics[:1], **site.asked})
+    given = _given(site, ReportOptions)
+    return _page(site, lambda: render_html(make(site.experiment, ReportOptions.of(**given)), site))
 
 
 @router.get("/experiments/{name}/adoption", include_in_schema=False)
-def adoption(name: str, request: Request, store: CurrentStore) -> Response:
-    site = _site(request, store, name)
+def adoption(site: CurrentSite, store: CurrentStore) -> Response:
+    site = replace(site, part="/adoption")
 
     def page() -> str:
-        options = AdoptionOptions.model_validate(
-            {"by": ReportOptions.of(by=site.asked.get("by")).by}
-        )
-        return adoption_page(make_adoption(store.engine, name, options), site)
+        given = _given(site, AdoptionOptions) | {"by": ReportOptions.of(by=site.asked.get("by")).by}
+        try:
+            options = AdoptionOptions.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ReportError(f"{first['loc'][0]} {first['input']!r}: {first['msg']}") from None
+        return adoption_page(make_adoption(store.engine, site.experiment, options), site)
 
     return _page(site, page)
 
 
 @router.get("/experiments/{name}/runs", include_in_schema=False)
-def runs(name: str, request: Request, store: CurrentStore) -> Response:
-    return HTMLResponse(render_runs(_site(request, store, name), list_runs(store.engine, name)))
+def runs(site: CurrentSite, store: CurrentStore) -> Response:
+    site = replace(site, part="/runs")
+    return HTMLResponse(render_runs(site, list_runs(store.engine, site.experiment)))
 
 
-@router.post("/login", include_in_schema=False)
-async def login(request: Request, settings: CurrentSettings) -> Response:
-    """A browser cannot send a bearer token, so it gets a cookie that lets it read."""
-    body = b""
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _MOST_FORM_BYTES:
-            break
-    token = parse_qs(body[:_MOST_FORM_BYTES].decode("latin-1")).get("token", [""])[0].strip()
-    if not may_read(token, settings):
-        return HTMLResponse(render_problem(Site(""), 401, ""), 401)
-    reply = RedirectResponse("./", 303)
-    is_secure = request.url.scheme == "https"
-    reply.set_cookie(COOKIE, pass_for(token), httponly=True, samesite="strict", secure=is_secure)
-    return reply
-
-
-def _site(request: Request, store: Store, name: str) -> Site:
-    """A form sends its empty fields too, and its new filter in three parts."""
-    query = request.query_params
-    asked = {
-        key: values
-        for key in ReportOptions.model_fields
-        if (values := [each for each in query.getlist(key) if each])
+def _given(site: Site, model: type[ReportOptions | AdoptionOptions]) -> dict[str, object]:
+    """The choices that this page takes. It passes the others on in its links."""
+    return {
+        key: values if key in _LISTS else values[-1]
+        for key, values in site.asked.items()
+        if key in model.model_fields
     }
-    if field := query.get("filter_field"):
-        condition = f"{field}{query.get('filter_kind', '=')}{query.get('filter_value', '')}"
-        asked["where"] = [*asked.get("where", ()), condition]
-    root = "../" * (request.scope["path"].count("/") - 1)
-    return Site(root, list_experiments(store.engine, name)[0], asked)
 
 
 def _page(site: Site, make: Callable[[], str]) -> Response:

@@ -5,7 +5,7 @@ import io
 from typing import Annotated
 
 from anyio import from_thread
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,10 +16,10 @@ from pqmeter_api.bodies import (
     record_lines,
     small_record_lines,
 )
-from pqmeter_api.lanes import CurrentLanes
 from pqmeter_api.models import RECEIPT_EXAMPLE, raw_body, with_example
 from pqmeter_api.problems import documented
-from pqmeter_api.settings import CurrentStore
+from pqmeter_api.settings import CurrentStore, whole_changes
+from pqmeter_api.thread_pools import CurrentPools
 from pqmeter_ingest.export import ExportFormat, encode_records
 from pqmeter_ingest.files.importer import Imported, import_file
 from pqmeter_ingest.files.options import DecimalMark, ImportOptions, Layout, Tool, Unit
@@ -69,7 +69,7 @@ class ImportQuery(BaseModel):
     responses=with_example(RECEIPT_EXAMPLE) | documented(413, 415, 422),
     openapi_extra=raw_body(_MEDIA_TYPES["jsonl"], _RECORD_EXAMPLE),
 )
-async def add_records(request: Request, store: CurrentStore, lanes: CurrentLanes) -> Receipt:
+async def add_records(request: Request, store: CurrentStore, pools: CurrentPools) -> Receipt:
     """Store JSON lines, plain or gzipped. The reply comes once they are durable.
 
     Bad lines go to the dead letters, and the rest are stored. Sending a record again is harmless.
@@ -81,7 +81,7 @@ async def add_records(request: Request, store: CurrentStore, lanes: CurrentLanes
     if (lines := small_record_lines(data, max_bytes=MAX_SHARED_BYTES)) is not None:
         inserts: SharedInserts = request.app.state.inserts
         return await asyncio.wrap_future(inserts.submit(lines))
-    return await lanes.run("records", lambda: store_lines(store, record_lines(data), source="http"))
+    return await pools.run("records", lambda: store_lines(store, record_lines(data), source="http"))
 
 
 @router.post(
@@ -93,7 +93,7 @@ async def add_file(
     request: Request,
     query: Annotated[ImportQuery, Query()],
     store: CurrentStore,
-    lanes: CurrentLanes,
+    pools: CurrentPools,
 ) -> Imported:
     """Import the table, log or capture that is the body: all of it, or nothing."""
     stated = query.model_dump(exclude={"name", "map", "set"})
@@ -105,7 +105,7 @@ async def add_file(
 
     with scratch_folder() as folder, (folder / "upload").open("wb") as file:
         await copy_body(request, file, max_bytes=MAX_IMPORT_BYTES)
-        return await lanes.run(
+        return await pools.run(
             "imports",
             lambda: import_file(
                 store,
@@ -120,6 +120,7 @@ async def add_file(
 
 @router.get(
     "/experiments/{name}/records",
+    dependencies=[Depends(whole_changes)],
     response_class=StreamingResponse,
     responses={200: {"content": {each: {} for each in _MEDIA_TYPES.values()}}}
     | documented(404, 422),

@@ -40,9 +40,12 @@ Options = Annotated[ReportOptions, Query()]
 
 
 @router.get("/v1/experiments")
-def experiments(store: CurrentStore) -> list[Experiment]:
+def experiments(
+    store: CurrentStore,
+    fields: Annotated[bool, Query(description="False leaves them out, which is quicker.")] = True,
+) -> list[Experiment]:
     """Every experiment, with its arms, counts, fields and time span."""
-    return list_experiments(store.engine)
+    return list_experiments(store.engine, with_fields=fields)
 
 
 @router.get(_EXPERIMENT, responses=_PROBLEMS)

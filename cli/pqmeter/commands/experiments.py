@@ -17,7 +17,7 @@ def command(form: str, store: str, server: str | None) -> None:
       pqmeter experiments --format json
     """
     with connect(store, server) as backend:
-        experiments = backend.experiments()
+        experiments = backend.experiments(with_fields=form == "json")
     if form == "json":
         click.echo(TypeAdapter(list[Experiment]).dump_json(experiments, indent=2))
     elif not experiments:

@@ -1,11 +1,9 @@
 import click
 
 from pqmeter.backend import backend_options, connect
-from pqmeter.recording import record
-from pqmeter_ingest.export import encode_records
+from pqmeter.status_line import status_line
+from pqmeter_ingest.files.options import FileError, ImportOptions
 from pqmeter_lab.simulated_fleet import Fleet
-
-_ROWS_A_CHUNK = 5000
 
 
 @click.command("simulate")
@@ -23,7 +21,15 @@ def command(
     Example:
       pqmeter simulate && pqmeter report simulated-fleet --by os
     """
+    try:
+        ImportOptions(experiment=experiment)
+    except FileError as error:
+        raise click.UsageError(str(error)) from error
     fleet = Fleet(connections=connections, clients=clients, experiment=experiment, seed=seed)
-    pages = (page for batch in fleet.batches() for page in batch.iter_slices(_ROWS_A_CHUNK))
-    with connect(store, server) as backend:
-        record(backend, encode_records(pages, "jsonl"), total=connections, title="Simulated")
+    stored = 0
+    with connect(store, server) as backend, status_line("simulating") as show:
+        for batch in fleet.batches():
+            backend.store_records(batch)
+            stored += batch.height
+            show(f"simulating: {stored:,} of {connections:,} records")
+    click.echo(f"{stored:,} simulated records stored in {experiment}", err=True)

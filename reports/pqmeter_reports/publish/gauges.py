@@ -32,9 +32,10 @@ _FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
 
 
 class Gauges:
-    """One round's series."""
+    """One round's series. `has_failed_report` is set after a fault that may pass."""
 
     def __init__(self) -> None:
+        self.has_failed_report = False
         self.families = {
             name: GaugeMetricFamily(f"pqmeter_{name}", text, labels=labels)
             for name, (text, labels) in _FAMILIES.items()

@@ -4,7 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from prometheus_client import REGISTRY, Metric
 from prometheus_client.registry import Collector
@@ -17,13 +18,28 @@ from pqmeter_reports.publish.rounds import in_rounds
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.engine import Engine
 from pqmeter_store.live import LiveSide, Window, last_seen, live_groups, live_sides
+from pqmeter_store.marks import partition_marks
 from pqmeter_store.results import store_time
 
 MOST_SIDES = 50
 MOST_ARMS = 16
 MOST_VANTAGES = 2000
 
+_CLOCK_SKEW = timedelta(minutes=5)
+# While no record arrives, results change only as old ones leave the window. They are made again
+# once it has moved on by this share of its length.
+_SLIDE_WHILE_IDLE = 0.1
 _LOG = logging.getLogger("pqmeter.publishing")
+
+
+@dataclass(frozen=True)
+class _Round:
+    gauges: Gauges
+    marks: dict[int, int]
+    ends: datetime
+
+    def still_holds(self, marks: dict[int, int], now: datetime) -> bool:
+        return marks == self.marks and now < self.ends and not self.gauges.has_failed_report
 
 
 class LiveResults(Collector):
@@ -34,6 +50,7 @@ class LiveResults(Collector):
         self._length = timedelta(seconds=window_s)
         self._options = ReportOptions.of(budget=budget, at_most=at_most)
         self._made_s = 0.0
+        self._last: _Round | None = None
         self._show(Gauges())
 
     def collect(self) -> list[Metric]:
@@ -42,14 +59,17 @@ class LiveResults(Collector):
     def refresh(self) -> None:
         """One round."""
         try:
-            now = store_time(self._engine)
-            # A probe's clock may be a little ahead. One that is years ahead must not stay live.
-            gauges = self._measure(Window(now - self._length, now + self._length))
+            now, marks = store_time(self._engine), partition_marks(self._engine)
+            if not (self._last and self._last.still_holds(marks, now)):
+                # A probe's clock may be a little ahead. One that is far ahead must not be live.
+                gauges = self._measure(Window(now - self._length, now + _CLOCK_SKEW))
+                self._last = _Round(gauges, marks, now + self._length * _SLIDE_WHILE_IDLE)
         except BaseException:
+            self._last = None
             self._show(Gauges())
             raise
         self._made_s = now.timestamp()
-        self._show(gauges)
+        self._show(self._last.gauges)
 
     @contextmanager
     def running(self, *, least_rest_s: float) -> Iterator[None]:
@@ -61,11 +81,15 @@ class LiveResults(Collector):
         finally:
             REGISTRY.unregister(self)
 
-    def _show(self, gauges: Gauges) -> None:
-        gauges.set("results_timestamp_seconds", self._made_s)
-        gauges.set("results_window_seconds", self._length.total_seconds())
-        gauges.set("fallback_budget_ratio", self._options.limits.fallback_rate)
-        self._shown: list[Metric] = list(gauges.families.values())
+    def _show(self, results: Gauges) -> None:
+        own = Gauges()
+        own.set("results_timestamp_seconds", self._made_s)
+        own.set("results_window_seconds", self._length.total_seconds())
+        own.set("fallback_budget_ratio", self._options.limits.fallback_rate)
+        self._shown: list[Metric] = [
+            family if family.samples else results.families[name]
+            for name, family in own.families.items()
+        ]
 
     def _measure(self, window: Window) -> Gauges:
         gauges = Gauges()
@@ -101,6 +125,7 @@ class LiveResults(Collector):
             is_unforeseen = not isinstance(error, ReportError)
             message = "%s has no results in /metrics: %r"
             _LOG.warning(message, live.experiment, error, exc_info=is_unforeseen)
+            gauges.has_failed_report |= is_unforeseen
             return {"reports": 1}
         arms = set(groups["arm"])
         gauges.add_report(report, arms)

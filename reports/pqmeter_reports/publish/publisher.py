@@ -13,10 +13,13 @@ from pqmeter_store import results
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.deletion import drop_results
 from pqmeter_store.engine import Engine
+from pqmeter_store.marks import partition_marks
+from pqmeter_store.recovery import finish_changes
 
 DEFAULT_REST_S = 10
 DEFAULT_AT_MOST = 20_000_000
 
+_VERSION = version("pqmeter")
 _LOG = logging.getLogger("pqmeter.publishing")
 _REFRESHES = Counter(
     "pqmeter_refreshes", "Refreshes of an experiment's published results", ["result"]
@@ -30,16 +33,19 @@ class Publisher:
     """Any number of these may share a store."""
 
     def __init__(self, engine: Engine, *, budget: str, at_most: int = DEFAULT_AT_MOST) -> None:
+        self._store_engine = engine
         self._engine = CancellableEngine(engine)
         self._options = ReportOptions.of(budget=budget, at_most=at_most)
         self._settled: dict[str, results.Holdings] = {}
+        self._partitions: dict[int, tuple[int, dict[str, results.Holdings]]] = {}
 
     def publish(self) -> list[str]:
         """One round. Returns the experiments that it refreshed, which are those that changed."""
+        finish_changes(self._store_engine)
         published = results.fingerprints(self._engine)
-        rough = results.rough_holdings(self._engine)
+        rough = self._rough_holdings()
         for name in published.keys() - rough.keys():
-            drop_results(self._engine, name)
+            drop_results(self._store_engine, name)
         self._settled = {
             name: held for name, held in self._settled.items() if published.get(name, "")
         }
@@ -64,13 +70,24 @@ class Publisher:
         """Publishes from a thread of its own."""
         return in_rounds(self.publish, self._engine, "results", least_rest_s=least_rest_s)
 
+    def _rough_holdings(self) -> dict[str, results.Holdings]:
+        """Reads only the partitions that have changed since the last round."""
+        known = self._partitions
+        self._partitions = {
+            number: known[number]
+            if number in known and known[number][0] == mark
+            else (mark, results.rough_holdings(self._engine, number))
+            for number, mark in partition_marks(self._engine).items()
+        }
+        return {name: held for _, own in self._partitions.values() for name, held in own.items()}
+
     def _refresh(self, name: str, published: str | None) -> bool:
         # Taken before the reports, so a record that arrives meanwhile brings another refresh.
         held = results.holdings(self._engine, name)
         # Only an experiment that is sampled depends on the sample's size.
         at_most = self._options.at_most if held.records > (self._options.at_most or 0) else 0
         options = self._options.model_copy(update={"at_most": at_most})
-        made_with = f"{version('pqmeter')} {options.budget} {at_most}"
+        made_with = f"{_VERSION} {options.budget} {at_most}"
         fingerprint = f"{held.records} {held.newest_us} {made_with}"
         if fingerprint == published:
             return False

@@ -16,12 +16,12 @@ from pqmeter_reports.making import make_report, read_summaries
 from pqmeter_reports.publish import tables
 from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.experiments import unknown_experiment
+from pqmeter_store.record import METRICS
 from pqmeter_store.results import Results, store_time
 from pqmeter_store.rollups import EVERYTHING, MOST_VALUES, Rollups, extents
 
 DIMENSIONS = ("os", "vantage", "country", "ip_version", "resumed")
 
-_METRICS = ("handshake", "ttlb", "ttfb", "connect")
 _WHOLE = "all connections"
 _LOG = logging.getLogger("pqmeter.publishing")
 
@@ -47,7 +47,7 @@ class Refresh:
         present = {name for extent in sides.values() for name in extent.present}
         dimensions = [name for name in DIMENSIONS if name in present]
         for side, extent in sides.items():
-            metric = next((m for m in _METRICS if f"{m}_us" in extent.present), _METRICS[0])
+            metric = next((m for m in METRICS if f"{m}_us" in extent.present), METRICS[0])
             options = self._options.model_copy(update={"side": side, "metric": metric})
             fit = [name for name in dimensions if extent.values[name] <= MOST_VALUES]
             for name in sorted({*dimensions} - {*fit}):
@@ -128,7 +128,13 @@ class Refresh:
 
     def _rollups(self, dimensions: list[str]) -> None:
         rollups = Rollups(self._engine, self._experiment, dimensions)
-        for count in (rollups.traffic, rollups.adoption, rollups.vantages, rollups.code_paths):
+        for count in (
+            rollups.traffic,
+            rollups.connections,
+            rollups.adoption,
+            rollups.vantages,
+            rollups.code_paths,
+        ):
             with self._attempt(f"The table result_{count.__name__}", None):
                 self._parts[count.__name__].append(count())
 

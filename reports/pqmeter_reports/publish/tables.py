@@ -55,6 +55,7 @@ def report_tables(report: Report) -> dict[str, pl.DataFrame]:
         "segments": _table(report, lambda segment: _scope(report, segment)),
         "bytes": _table(report, _bytes),
         "outcomes": _table(report, _outcomes),
+        "everyone_else": _table(report, _everyone_else),
     }
     # Charts mark a crossover at the nearest of the percentiles that curves are drawn at.
     nearest = [min(CURVE, key=lambda p: abs(p - at)) for at in tables["crossovers"]["percentile"]]
@@ -113,6 +114,18 @@ def _bytes(segment: Segment) -> Rows:
     for arm in segment.arms:
         for message, mean in arm.bytes.items():
             yield {"arm": arm.arm, "message": message, "bytes": mean}
+
+
+def _everyone_else(segment: Segment) -> Rows:
+    for comparison in segment.comparisons:
+        if rest := comparison.everyone_else:
+            for each in rest.differences:
+                yield {
+                    **comparison.model_dump(include={"arm", "baseline"}),
+                    **rest.verdict.model_dump(include={"decision", "reason"}),
+                    **each.model_dump(include={"p", "value", "low", "high", "status"}),
+                    "share": rest.share,
+                }
 
 
 def _outcomes(segment: Segment) -> Rows:

@@ -4,6 +4,8 @@ import base64
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from pqmeter_reports.render.site import CONTROLS
+
 TEMPLATES = Environment(
     loader=PackageLoader("pqmeter_reports.render"),
     autoescape=True,
@@ -12,4 +14,4 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters["base64"] = lambda data: base64.b64encode(data).decode()
-TEMPLATES.globals["site"] = None
+TEMPLATES.globals |= {"site": None, "controls": CONTROLS}

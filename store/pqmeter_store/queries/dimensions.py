@@ -53,6 +53,8 @@ class Dimension:
             if wanted.lower() not in _FLAGS:
                 raise ReportError(f'{self.name} is true, false or null, not "{wanted}"')
             return _FLAGS[wanted.lower()]
+        if self.name == "asn" and wanted[:2].upper() == "AS":
+            wanted = wanted[2:].strip()
         if not (wanted.isascii() and wanted.isdigit() and int(wanted) <= MAX_COUNT):
             raise ReportError(f'{self.name} is a whole number or null, not "{wanted}"')
         return int(wanted)
