@@ -7,7 +7,7 @@ from fastapi import Request
 
 def root_of(request: Request) -> str:
     """The relative link from this page to `/`."""
-    return "../" * (request.scope["path"].count("/") - 1)
+    return "../" * (str(request.scope["path"]).count("/") - 1)
 
 
 def place_of(request: Request) -> str:

@@ -117,13 +117,13 @@ class HttpBackend:
     def import_file(
         self, path: Path, options: ImportOptions, *, source: str, progress: Progress
     ) -> Imported:
-        stated = {name: value for name, value in asdict(options).items() if value}
+        flags = {name: value for name, value in asdict(options).items() if value}
         if options.tool:
-            stated["from"] = stated.pop("tool")
+            flags["from"] = flags.pop("tool")
         progress("importing on the server", 0)
         try:
             reply = self._call(
-                "POST", "/v1/imports", params=stated | {"name": source}, content=blocks_of(path)
+                "POST", "/v1/imports", params=flags | {"name": source}, content=blocks_of(path)
             )
         except ReportError as error:
             raise FileError(str(error)) from error

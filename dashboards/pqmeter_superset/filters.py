@@ -4,9 +4,10 @@ import json
 import re
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
-from flask import Response, g, jsonify, make_response, request
+import prison
+from flask import Response, g, jsonify, make_response, redirect, request
 from superset import db
 
 from pqmeter_superset import published
@@ -99,16 +100,31 @@ def remember_choice(response: Response) -> Response:
     return response
 
 
-def preset_filters(metadata: dict[str, Any]) -> None:
-    """Starts a dashboard's filters at what this browser was last shown."""
-    filters = _ours(metadata)
-    last = _last_shown()
+def preset_query(dashboard: object) -> str | None:
+    """The query string that starts a dashboard's filters at what this browser was last shown.
+
+    These cannot be the filters' defaults, since "Clear All" would then go back to them.
+    """
+    filters, last = _filters_in(dashboard), _last_shown()
     wishes = {name: [last[column]] for name, column in COLUMNS.items() if column in last}
     if wishes.get("segments") == [WHOLE]:  # The dashboard of all segments would show just that.
         del wishes["segments"]
-    if filters and (choice := _choice(wishes)):
-        for name in filters.keys() & {"experiment", "segment", *wishes}:
-            filters[name]["defaultDataMask"] = data_mask(COLUMNS[name], choice.values[name])
+    if not (filters and (choice := _choice(wishes))):
+        return None
+    masks = {
+        FILTER_PREFIX + name: data_mask(COLUMNS[name], choice.values[name])
+        | {"id": FILTER_PREFIX + name}
+        for name in filters.keys() & {"experiment", "segment", *wishes}
+    }
+    return urlencode({"native_filters": prison.dumps(masks)}, quote_via=quote)
+
+
+def open_with_last_choice() -> Any:
+    """Redirects a link to a dashboard that brings no filters of its own."""
+    if request.endpoint != "Superset.dashboard" or request.args or g.user.is_anonymous:
+        return None
+    query = preset_query((request.view_args or {})["dashboard_id_or_slug"])
+    return redirect(f"?{query}") if query else None
 
 
 def _choice(wishes: Values) -> Choice | None:
@@ -128,23 +144,23 @@ def _last_shown() -> dict[str, str]:
         return {}
 
 
-def _ours(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Our filters by their names. A user's copy of a dashboard has them too."""
-    by_id = {each.get("id"): each for each in metadata.get("native_filter_configuration") or []}
+def _filters_in(dashboard: object) -> dict[str, Any]:
+    """Our filters in the dashboard of this number or slug, by name. A user's copy has them too."""
+    # This import needs the application to exist.
+    from superset.models.dashboard import Dashboard, id_or_slug_filter
+
+    found = db.session.query(Dashboard.json_metadata).filter(id_or_slug_filter(dashboard))
+    filters = json.loads(found.scalar() or "{}").get("native_filter_configuration") or []
+    by_id = {each.get("id"): each for each in filters}
     return {name: by_id[FILTER_PREFIX + name] for name in COLUMNS if FILTER_PREFIX + name in by_id}
 
 
 def _filters_of(dashboard_id: object, chart_id: object) -> list[str]:
-    # This import needs the application to exist.
-    from superset.models.dashboard import Dashboard
-
     # A filter asks for its own options with no chart, and must be offered them all.
     if not (isinstance(dashboard_id, int) and isinstance(chart_id, int) and chart_id):
         return []
-    metadata = db.session.query(Dashboard.json_metadata).filter_by(id=dashboard_id).scalar()
-    filters = _ours(json.loads(metadata or "{}"))
     return [
         name
-        for name, each in filters.items()
+        for name, each in _filters_in(dashboard_id).items()
         if chart_id not in each.get("scope", {}).get("excluded", [])
     ]

@@ -19,7 +19,7 @@ from superset import appbuilder, db, security_manager
 from superset.app import create_app
 
 from pqmeter_superset.assets import assets
-from pqmeter_superset.filters import complete_filters, remember_choice
+from pqmeter_superset.filters import complete_filters, open_with_last_choice, remember_choice
 from pqmeter_superset.home import ADMIN, password_file
 from pqmeter_superset.ownership import disown_dashboards, keep_additions, refuse_changes
 from pqmeter_superset.replies import complete_dashboard, complete_table
@@ -43,6 +43,7 @@ def provisioned_app(home: Path, uri: str) -> Flask:
         db.engine.dispose()
     app.before_request(refuse_changes)
     app.before_request(complete_filters)
+    app.before_request(open_with_last_choice)
     app.after_request(complete_dashboard)
     app.after_request(complete_table)
     app.after_request(remember_choice)

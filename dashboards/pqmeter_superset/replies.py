@@ -6,7 +6,7 @@ from typing import Any
 from flask import Response, g, request
 
 from pqmeter_superset import published
-from pqmeter_superset.filters import preset_filters
+from pqmeter_superset.filters import preset_query
 
 # The edges of a band are paler than its middle.
 _PALER = "55"
@@ -16,13 +16,18 @@ _NOTICE = "Note"
 
 
 def complete_dashboard(response: Response) -> Response:
-    """Adds what is not known when the dashboards are imported: the arms and the experiments."""
+    """Adds what is not known when the dashboards are imported: the arms and the last choice."""
+    if request.endpoint == "DashboardRestApi.get_list" and response.status_code == 200:
+        reply = response.get_json()
+        for each in reply["result"]:
+            if "url" in each and (query := preset_query(each.get("id"))):
+                each["url"] += f"?{query}"
+        response.set_data(json.dumps(reply))
     if request.endpoint == "DashboardRestApi.get" and response.status_code == 200:
         reply = response.get_json()
         if "json_metadata" in reply["result"]:
             metadata = json.loads(reply["result"]["json_metadata"] or "{}")
             metadata["label_colors"] = _arm_colours() | metadata.get("label_colors", {})
-            preset_filters(metadata)
             reply["result"]["json_metadata"] = json.dumps(metadata)
             response.set_data(json.dumps(reply))
     return response

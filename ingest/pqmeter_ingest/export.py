@@ -7,8 +7,8 @@ from typing import Literal
 import polars as pl
 import pyarrow.parquet as pq
 
+from pqmeter_ingest.control_characters import harmless_json, written_cells
 from pqmeter_ingest.rules import TIME_FORMAT
-from pqmeter_ingest.steering import harmless_json, written_cells
 from pqmeter_store.record import FIELDS, SCHEMA
 
 ExportFormat = Literal["jsonl", "csv", "parquet"]

@@ -74,6 +74,18 @@ def read_object_at(text: str, start: int) -> tuple[dict[str, Any], int] | None:
     return members, end
 
 
+def fault_at(text: str, start: int, line: int) -> str:
+    """What is wrong with the object that begins at `start`, which is on this `line`."""
+    try:
+        _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        line += text.count("\n", start, error.pos)
+        return f"is not JSON; mend line {line} ({error.msg.removesuffix(' at')})"
+    except (ValueError, RecursionError) as error:
+        return f"cannot be read: {error}"
+    return "is not valid UTF-8"
+
+
 def is_cut_short(text: str, start: int) -> bool:
     """Whether the object that begins at `start` is valid as far as the text goes."""
     try:

@@ -107,7 +107,7 @@ class Rollups:
 
         It sets aside the wrong clocks and sample rates that `pqmeter adoption` does.
         """
-        counts = AdoptionCounts(self._engine, self._experiment, ReportOptions(), "groups")
+        counts = AdoptionCounts(self._engine, self._experiment, ReportOptions.of(), "groups")
         rates = counts.records_by_rate()
         least_rate = max(outweighing(rates), default=0) if rates else 0
         periods = periods_for(counts.days(), now_s=time.time())

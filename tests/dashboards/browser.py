@@ -78,6 +78,14 @@ class Analyst:
             self.page.get_by_role("tab", name=name).click()
         return self.settled()
 
+    def clear_all(self):
+        """Also applies whatever Superset then leaves in the filters."""
+        with self.page.expect_request("**/api/v1/chart/data?*slice_id*"):
+            self.page.get_by_role("button", name="Clear all").click()
+        self.settled()
+        if self.page.get_by_role("button", name="Apply").is_enabled():
+            self.page.get_by_role("button", name="Apply").click()
+
     def apply(self):
         self.settled()
         with self.page.expect_request("**/api/v1/chart/data?*slice_id*"):

@@ -16,9 +16,11 @@ class LocalSuperset(Service):
         ports = ("--port", port, "--superset-port", superset_port)
         super().__init__("up", "superset", "--store", store, *ports)
 
-    def start(self):
+    def start(self, *, store=None):
         # Its addresses go to standard error, to stay out of a benchmark's table.
-        self.process = subprocess.Popen(self._command, stdout=2)
+        self.process = subprocess.Popen(
+            [*self._command, *([f"--store={store}"] if store else [])], stdout=2
+        )
 
     @property
     def password(self):

@@ -1,31 +1,39 @@
 """The real Superset, in Chromium. One installation serves all of these tests."""
 
-import json
+import re
+import shutil
 import stat
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
 
-from bench.calibration.rollouts import more_resumption
+from bench.calibration.rollouts import more_resumption, one_hour_pays
 from pqmeter_store.dead_letters import DeadLetter, store_dead_letters
 from pqmeter_store.store import open_store
 from tests.dashboards.browser import DASHBOARDS, logged_in
 from tests.dashboards.simulated import MARKUP, only, rollout, small_fleet, with_downloads
 from tests.dashboards.stack import LocalSuperset
+from tests.fleet.clickhouse import DASHBOARD_PASSWORD
 from tests.fleet.services import get
 
 pytestmark = [pytest.mark.timeout(1200), pytest.mark.xdist_group("superset")]
 
 PERCENTILES = "Percentiles, with bootstrap intervals"
 COUNT = "SELECT count(*) AS n FROM result_experiments"
+VERDICTS = "Verdicts with 95% intervals, the worst affected first"
+HOTSPOTS = "Hotspots, and everyone else"
+FIRST = with_downloads(small_fleet("first", connections=6000)).with_columns(
+    pl.col("arm", "baseline").replace("X25519", MARKUP),
+    pl.when(pl.int_range(pl.len()) % 10 > 0).then(
+        pl.col("vantage").replace("simulated-east", MARKUP)
+    ),
+    labels=pl.lit(f'{{"{MARKUP}": "{MARKUP}"}}'),
+)
 # Where each dashboard shows a name that holds markup.
 NAMED = {
     "experiment": ("What is shown", "Baseline", MARKUP),
-    "segments": (
-        "Verdicts with 95% intervals, the worst affected first",
-        "Segment",
-        f"vantage={MARKUP}",
-    ),
+    "segments": (VERDICTS, "Segment", f"vantage={MARKUP}"),
     "bytes-and-failures": ("Outcomes", "Arm", f"A: {MARKUP}"),
     "fleet": ("Vantages, the longest silent first", "Vantage", MARKUP),
 }
@@ -34,18 +42,14 @@ NAMED = {
 @pytest.fixture(scope="module")
 def superset(tmp_path_factory):
     store = tmp_path_factory.mktemp("superset") / "store"
-    first = with_downloads(small_fleet("first", connections=6000)).with_columns(
-        pl.col("arm", "baseline").replace("X25519", MARKUP),
-        pl.col("vantage").replace("simulated-east", MARKUP),
-        labels=pl.lit(f'{{"{MARKUP}": "{MARKUP}"}}'),
-    )
     with open_store(store) as opened:
-        opened.insert(first)
+        opened.insert(FIRST)
+        opened.insert(rollout("hour", one_hour_pays))
         opened.insert(only(small_fleet("second", seed=1)))
         opened.insert(rollout("server", more_resumption, side="server"))
         store_dead_letters(opened.engine, [DeadLetter(MARKUP, 1, MARKUP, b"simulated")])
     with LocalSuperset(store) as running:
-        running.wait(refreshes=3)
+        running.wait(refreshes=4)
         yield running
 
 
@@ -120,34 +124,116 @@ def test_a_segment_that_the_next_experiment_lacks_gives_way_to_all_connections(a
     assert analyst.table("What is shown")[0]["Experiment"] == "server"
 
 
-def test_choosing_a_system_and_clearing_all_leave_no_chart_empty(analyst):
-    analyst.open("segments")
-    if analyst.table("What is shown")[0]["Experiment"] != "first":
-        analyst.choose("Experiment", "first")
-    assert set(analyst.choose("Segment", "os=android").values()) == {"drawn"}
-    analyst.page.get_by_role("button", name="Clear all").click()
+def shown(analyst, *columns):
+    (row,) = analyst.table("What is shown")
+    return tuple(row[column] for column in columns)
+
+
+def test_a_choice_goes_from_dashboard_to_dashboard_and_clearing_keeps_the_experiment(analyst):
+    analyst.open("experiment")
+    analyst.choose("Experiment", "first")
+    analyst.choose("Segment", "os=android")
+    assert set(analyst.open("segments").values()) == {"drawn"}
+    assert {row["Segment"] for row in analyst.table(VERDICTS)} == {"os=android"}
+    analyst.page.get_by_role("button", name="Dashboards").click()
+    analyst.page.get_by_role("link", name="Fleet", exact=True).click()
+    analyst.settled()
+    assert shown(analyst, "Experiment", "Segment") == ("first", "os=android")
+    analyst.choose("Experiment", "second")
+    analyst.clear_all()
     assert set(analyst.settled().values()) == {"drawn"}
-    assert set(analyst.apply().values()) == {"drawn"}
+    assert shown(analyst, "Experiment", "Segment") == ("second", "all connections")
 
 
-def test_an_own_chart_over_time_draws_at_the_default_grain(analyst):
-    datasets = analyst.ask("GET", "dataset/?q=(page_size:100)")["result"]
-    (traffic,) = (each["id"] for each in datasets if each["table_name"] == "result_traffic")
-    records = {"expressionType": "SQL", "sqlExpression": "max(records)", "label": "records"}
-    chart = {
-        "datasource": f"{traffic}__table",
-        "viz_type": "echarts_timeseries_line",
-        "x_axis": "minute",
-        "metrics": [records],
-    }
-    source = {"datasource_id": traffic, "datasource_type": "table"}
-    key = analyst.ask("POST", "explore/form_data", form_data=json.dumps(chart), **source)["key"]
-    with analyst.page.expect_response("**/api/v1/chart/data*") as answered:
-        analyst.page.goto(f"{analyst.url}/explore/?form_data_key={key}")
-    (result,) = answered.value.json()["result"]
-    assert (result["error"], result["rowcount"] > 0) == (None, True)
-    assert "dateTrunc" in result["query"] or "toStartOfDay" in result["query"]
-    analyst.page.locator(".chart-container canvas").wait_for()
+def test_the_fleets_total_is_the_vantages_sum_and_refreshes_by_itself(analyst):
+    analyst.open("fleet")
+    analyst.choose("Experiment", "first")
+    analyst.choose("Segment", "ip_version=4")
+    counts = [number(row["Records"]) for row in analyst.table(NAMED["fleet"][0])]
+    assert len(counts) == 3 and sum(counts) == number(*shown(analyst, "Records")) < 6000
+    with analyst.page.expect_request("**/api/v1/chart/data?*slice_id*"):
+        pass
+    analyst.clear_all()
+
+
+def test_segments_sort_as_numbers(analyst):
+    analyst.open("segments")
+    analyst.page.get_by_role("columnheader").filter(has_text="Added at p95").click()
+    cells = [row["Added at p95 (ms)"] for row in analyst.table(VERDICTS)]
+    added = [number(cell) for cell in cells if cell != "N/A"]
+    assert len(added) > 8 and added in (sorted(added), sorted(added, reverse=True))
+
+
+def number(text):
+    return float(text.replace(",", ""))
+
+
+def assert_exports_equal_the_screen(analyst, titles):
+    for title in titles:
+        on_screen, exported = analyst.table(title), analyst.export(title)
+        assert len(exported) == len(on_screen) > 0, title
+        for seen, written in zip(on_screen, exported, strict=True):
+            assert seen.keys() == written.keys()
+            for column, text in seen.items():
+                if re.fullmatch(r"[-+]?[\d,.]+", text):
+                    assert number(written[column]) == pytest.approx(number(text), abs=0.06)
+                elif not re.search(r"%$|^\d{4}-|^N/A", text):
+                    assert written[column].lstrip("'") == text
+
+
+def assert_sums_equal_the_records(analyst, dataset):
+    """The range begins and ends inside an hour."""
+    start, end = datetime(2026, 1, 1, 2, 30, tzinfo=UTC), datetime(2026, 1, 1, 22, 10, tzinfo=UTC)
+    times = FIRST["ts"].filter(FIRST["ts"].is_between(start, end, closed="left"))
+    simple = {"clause": "WHERE", "expressionType": "SIMPLE"}
+    span = f"{start:%Y-%m-%dT%H:%M:%S} : {end:%Y-%m-%dT%H:%M:%S}"
+    total = {"expressionType": "SIMPLE", "aggregate": "SUM", "column": {"column_name": "records"}}
+    for grain, every in (("PT1H", "1h"), ("P1D", "1d")):
+        result = analyst.explore(
+            dataset,
+            viz_type="echarts_timeseries_line",
+            x_axis="minute",
+            time_grain_sqla=grain,
+            metrics=[total | {"label": "sum"}, "the_records"],
+            adhoc_filters=[
+                simple | {"subject": "minute", "operator": "TEMPORAL_RANGE", "comparator": span},
+                simple | {"subject": "experiment", "operator": "==", "comparator": "first"},
+            ],
+        )
+        expected = times.dt.truncate(every).dt.epoch("ms").value_counts().sort("ts").rows()
+        for metric in ("sum", "the_records"):
+            assert [(row["minute"], row[metric]) for row in result["data"]] == expected
+        analyst.page.locator(".chart-container canvas").wait_for()
+
+
+def test_an_export_holds_what_the_screen_shows_with_everyone_else_beside_the_hotspots(analyst):
+    analyst.open("segments")
+    assert_exports_equal_the_screen(analyst, [VERDICTS])
+    analyst.open("experiment")
+    analyst.choose("Experiment", "hour")
+    rest, hotspot = analyst.table(HOTSPOTS)
+    assert (rest["Who"], rest["Verdict"]) == ("everyone else", "Within budget")
+    assert ("13:00" in hotspot["Who"], hotspot["Verdict"]) == (True, "Over budget")
+    assert_exports_equal_the_screen(analyst, [HOTSPOTS, "Differences from the baseline"])
+
+
+@pytest.mark.parametrize("dataset", ["result_connections", "result_traffic"])
+def test_an_own_charts_sums_by_hour_and_by_day_equal_the_records(analyst, dataset):
+    assert_sums_equal_the_records(analyst, dataset)
+
+
+def test_an_own_chart_is_saved_and_none_of_our_dashboards_is_offered_for_it(analyst):
+    analyst.explore("result_connections", viz_type="big_number_total", metric="the_records")
+    analyst.page.get_by_role("button", name="Save").click()
+    dialog = analyst.page.get_by_role("dialog")
+    dialog.get_by_placeholder("Name").fill("Records")
+    with analyst.page.expect_response("**/api/v1/dashboard/?*") as offered:
+        dialog.get_by_role("combobox", name="Select a dashboard").click()
+    assert offered.value.json()["result"] == []
+    analyst.page.keyboard.type("Ours")
+    analyst.page.locator(".ant-select-dropdown:visible").get_by_text("Ours").last.click()
+    dialog.get_by_role("button", name="Save & go to dashboard").click()
+    assert analyst.settled() == {"Records": "drawn"}
 
 
 def test_a_change_that_a_restart_would_undo_is_refused(analyst):
@@ -173,7 +259,7 @@ def sql_lab(analyst, sql):
 
 
 def test_sql_lab_reads_results_but_not_a_file(superset, analyst):
-    assert sql_lab(analyst, COUNT)["data"] == [{"n": 3}]
+    assert sql_lab(analyst, COUNT)["data"] == [{"n": 4}]
     reply = str(sql_lab(analyst, f"SELECT file('{superset.home / 'admin-password'}')"))
     assert ("read-only" in reply, superset.password in reply) == (True, False)
 
@@ -204,4 +290,25 @@ def test_starting_again_keeps_a_users_chart_and_the_generated_secrets(superset, 
     assert analyst.ask("GET", f"chart/{mine}")["result"]["slice_name"] == "Mine"
     assert analyst.ask("GET", "chart/")["count"] == charts
     assert analyst.ask("GET", f"dataset/{dataset}")["id"] == dataset
-    assert sql_lab(analyst, COUNT)["data"] == [{"n": 3}]
+    assert sql_lab(analyst, COUNT)["data"] == [{"n": 4}]
+
+
+def test_on_a_clickhouse_server_charts_draw_and_sums_and_exports_are_right(
+    superset, analyst, clickhouse_nodes, monkeypatch
+):
+    """It goes on from the same Superset home, since setting one up takes a minute."""
+    with open_store(url := clickhouse_nodes[0].new_database("pqmeter")) as opened:
+        opened.insert(only(FIRST, "os"))
+    analyst.page.goto("about:blank")
+    assert superset.stop() == 0
+    data = superset.home.parents[1] / "data"
+    shutil.copytree(superset.home, data / "pqmeter" / "server.stack" / "superset")
+    monkeypatch.setenv("XDG_DATA_HOME", str(data))
+    monkeypatch.setenv("PQMETER_DASHBOARD_PASSWORD", DASHBOARD_PASSWORD)
+    superset.start(store=url)
+    superset.wait(refreshes=1)
+    for slug in DASHBOARDS[::-1]:
+        assert set(analyst.open(slug).values()) == {"drawn"}
+    assert_exports_equal_the_screen(analyst, ["Differences from the baseline"])
+    assert_sums_equal_the_records(analyst, "result_connections")
+    assert "ACCESS_DENIED" in str(sql_lab(analyst, "SELECT count() FROM records"))

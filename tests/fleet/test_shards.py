@@ -3,6 +3,7 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 import httpx
 import polars as pl
@@ -18,6 +19,7 @@ from pqmeter_deploy.kafka import free_port
 from pqmeter_ingest.files.options import ImportOptions
 from pqmeter_ingest.intake import store_lines
 from pqmeter_lab.simulated_fleet import Fleet
+from pqmeter_reports.publish import live as live_results
 from pqmeter_reports.publish.live import LiveResults
 from pqmeter_reports.publish.publisher import Publisher
 from pqmeter_store.engine import StoreError
@@ -93,7 +95,7 @@ def test_an_imported_outage_is_found_as_in_the_embedded_store(shards, store, tmp
     backends[0].delete("outage", run=None)
 
 
-def test_results_are_published_to_both_nodes_and_deletion_reaches_every_table(shards):
+def test_results_are_published_to_both_nodes_and_deletion_reaches_every_table(shards, monkeypatch):
     one, two = shards
     store_lines(one, lines(range(100), run="good"), source="test")
     store_lines(one, lines(range(100, 140), run="bad", outcome="reset"), source="test")
@@ -102,7 +104,8 @@ def test_results_are_published_to_both_nodes_and_deletion_reaches_every_table(sh
     assert Publisher(two.engine, budget=DEFAULT_BUDGET).publish() == []
     assert count(two, "result_verdicts") == 2
     assert count(two, "result_experiments WHERE problems = 0") == 2
-    live = LiveResults(two.engine, window_s=20 * 365 * 86400, budget=DEFAULT_BUDGET, at_most=0)
+    monkeypatch.setattr(live_results, "store_time", lambda _: datetime(2030, 1, 2, tzinfo=UTC))
+    live = LiveResults(two.engine, window_s=2 * 86400, budget=DEFAULT_BUDGET, at_most=0)
     live.refresh()
     assert [len(each.samples) for each in live.collect() if each.name == "pqmeter_verdict"] == [6]
 

@@ -250,3 +250,23 @@ def test_an_atlas_handshake_runs_from_the_connect_to_the_certificate(load, optio
     ]
     assert "ends at the server's certificate" in said(imported)
     assert "198.51.100" not in records.write_csv()
+
+
+def test_a_tools_whole_numbers_may_be_written_in_other_ways(load):
+    runs = json.loads(case("hyperfine.json"))
+    for result in runs["results"]:
+        result["exit_codes"] = [str(code) for code in result["exit_codes"]]
+    assert load(json.dumps(runs))[1]["ttlb_us"].count() == 8
+    probes = case("globalping.json").replace('"statusCode": 503', '"statusCode": 503.0')
+    assert "http" in load(probes, experiment="probes", set=("arm=a",))[1]["outcome"]
+
+
+def test_a_line_without_any_of_curls_figures_is_no_failed_connection(load):
+    assert load(case("curl-columns.csv") + "done\n")[1].height == 7
+
+
+def test_a_damaged_document_is_refused_with_the_line_to_mend(load):
+    content = case("hyperfine.json").replace('"times":', '"times"', 1)
+    line = content[: content.index('"times"')].count("\n") + 1
+    with pytest.raises(FileError, match=f"mend line {line} "):
+        load(content)

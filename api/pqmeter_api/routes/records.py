@@ -96,8 +96,8 @@ async def add_file(
     pools: CurrentPools,
 ) -> Imported:
     """Import the table, log or capture that is the body: all of it, or nothing."""
-    stated = query.model_dump(exclude={"name", "map", "set"})
-    options = ImportOptions(**stated, map=tuple(query.map), set=tuple(query.set))
+    flags = query.model_dump(exclude={"name", "map", "set"})
+    options = ImportOptions(**flags, map=tuple(query.map), set=tuple(query.set))
 
     def stop_if_abandoned(step: str, rows: int) -> None:
         if from_thread.run(request.is_disconnected):

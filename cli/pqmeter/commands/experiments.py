@@ -7,7 +7,13 @@ from pqmeter_reports.render.text import aligned
 
 
 @click.command("experiments")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="JSON also has each one's fields.",
+)
 @backend_options
 def command(form: str, store: str, server: str | None) -> None:
     """List the experiments in the store.

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import click
 
 from pqmeter.backend import Backend, backend_options, connect
+from pqmeter.help_groups import grouped
 from pqmeter.receipts import echo_refusals
 from pqmeter.status_line import status_line
 from pqmeter_ingest.files.options import DecimalMark, FileError, ImportOptions, Layout, Tool, Unit
@@ -52,7 +53,16 @@ def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -
     return not receipt.rejected
 
 
-@click.command("import")
+@click.command(
+    "import",
+    cls=grouped(
+        {
+            "For any file": "--experiment --set --from",
+            "For a table of your own": "--map --unit --layout --row-label --sheet",
+            "Where a table could be read in two ways": "--decimal --time-format",
+        }
+    ),
+)
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
 )
@@ -63,7 +73,12 @@ def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -
     type=click.Choice(get_args(Tool)),
     help="What wrote the file, where that is not recognised.",
 )
-@click.option("--map", multiple=True, metavar="FIELD=COLUMN", help="Take a field from a column.")
+@click.option(
+    "--map",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    help="Take a field from a column, or from a dotted name in JSON.",
+)
 @click.option("--set", multiple=True, metavar="FIELD=VALUE", help="Give every row this value.")
 @click.option(
     "--unit",
@@ -87,7 +102,7 @@ def _import(backend: Backend, path: Path, source: str, options: ImportOptions) -
 @click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M', if not ISO 8601.")
 @click.option("--sheet", metavar="NAME", help="Which sheet, if a workbook has several tables.")
 @backend_options
-def command(files: tuple[str, ...], store: str, server: str | None, **stated: Any) -> None:
+def command(files: tuple[str, ...], store: str, server: str | None, **flags: Any) -> None:
     """Load records, a capture, a server's log, a tool's output, or any table of timings.
 
     A table may be CSV, TSV, JSON, Parquet or a workbook, and any file may be compressed. A FILE of
@@ -102,7 +117,7 @@ def command(files: tuple[str, ...], store: str, server: str | None, **stated: An
       pqmeter import times.csv --experiment lab --layout wide --unit ms
     """
     try:
-        options = ImportOptions(**stated)
+        options = ImportOptions(**flags)
     except FileError as error:
         raise click.UsageError(str(error)) from error
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed

@@ -11,6 +11,7 @@ import click
 import uvicorn
 
 from pqmeter.backend import announced, own_store, store_option
+from pqmeter.help_groups import grouped
 from pqmeter.service import kafka_options, log_to_stderr, on_stop_signal, subscription
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_api.access import is_loopback
@@ -109,14 +110,30 @@ def _consuming(worker: Worker, *, when_ended: Callable[[], None]) -> Iterator[No
         running.result()
 
 
-@click.command("serve")
+@click.command(
+    "serve",
+    cls=grouped(
+        {
+            "Serving": "--port --host --store --budget",
+            "Records from Kafka": "--kafka --kafka-config --group",
+            "Results for dashboards and Prometheus": "--refresh --window --at-most --sql-port",
+        }
+    ),
+)
 @click.option(
     "--host",
     default="127.0.0.1",
     show_default=True,
     help=f"Any but loopback needs ${READ_VARIABLE} and ${WRITE_VARIABLE}.",
 )
-@click.option("--port", default=8000, type=click.IntRange(0, 65535), show_default=True)
+@click.option(
+    "--port",
+    default=8000,
+    type=click.IntRange(0, 65535),
+    show_default=True,
+    metavar="PORT",
+    help="0 takes a free one.",
+)
 @click.option("--budget", default=DEFAULT_BUDGET, show_default=True, help="The default budget.")
 @click.option(
     "--refresh",
@@ -163,7 +180,9 @@ def command(
     group: str,
     store: str,
 ) -> None:
-    """Serve the REST API, and publish results. Other commands on the store go through it.
+    """Serve the pages and the REST API, and publish results for dashboards.
+
+    While it runs, other commands on the same store go through it.
 
     \b
     Examples:

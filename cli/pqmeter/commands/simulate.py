@@ -7,10 +7,37 @@ from pqmeter_lab.simulated_fleet import Fleet
 
 
 @click.command("simulate")
-@click.option("--connections", type=click.IntRange(1), default=300_000, show_default=True)
-@click.option("--clients", type=click.IntRange(1, 10**7), default=3000, show_default=True)
-@click.option("--experiment", metavar="NAME", default=Fleet.experiment, show_default=True)
-@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
+@click.option(
+    "--connections",
+    type=click.IntRange(1),
+    default=300_000,
+    show_default=True,
+    metavar="N",
+    help="How many records to make.",
+)
+@click.option(
+    "--clients",
+    type=click.IntRange(1, 10**7),
+    default=3000,
+    show_default=True,
+    metavar="N",
+    help="How many clients they come from.",
+)
+@click.option(
+    "--experiment",
+    metavar="NAME",
+    default=Fleet.experiment,
+    show_default=True,
+    help="Store them under this name.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**63 - 1),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="Another seed gives other records.",
+)
 @backend_options
 def command(
     connections: int, clients: int, experiment: str, seed: int, store: str, server: str | None

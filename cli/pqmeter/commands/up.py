@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import click
 
 from pqmeter.backend import data_directory, store_option
+from pqmeter.help_groups import grouped
 from pqmeter.service import on_stop_signal
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_deploy.kafka import free_port
@@ -42,12 +43,19 @@ def _dashboard_connection(store: str) -> Connection:
     return Connection(url=url, password=password)
 
 
-@click.command("up")
+@click.command(
+    "up",
+    cls=grouped({"Options": "--store --budget", "Ports": "--port --kafka-port --superset-port"}),
+)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--port", default=8000, type=_PORT, show_default=True, help="The API's port.")
-@click.option("--kafka-port", default=9092, type=_PORT, show_default=True)
-@click.option("--superset-port", default=8088, type=_PORT, show_default=True)
-@click.option("--budget", default=DEFAULT_BUDGET, show_default=True, help="For the dashboards too.")
+@click.option(
+    "--kafka-port", default=9092, type=_PORT, show_default=True, help="The broker's port."
+)
+@click.option(
+    "--superset-port", default=8088, type=_PORT, show_default=True, help="The dashboards' port."
+)
+@click.option("--budget", default=DEFAULT_BUDGET, show_default=True, help="What an arm may cost.")
 @store_option
 def command(
     parts: tuple[str, ...], port: int, kafka_port: int, superset_port: int, budget: str, store: str

@@ -60,7 +60,9 @@ def leave_out_repeats(
     theirs = comparison.earlier_timings(imports, limit=limit)
     imports = [each for each in imports if each.prefix in theirs]
     own = comparison.staged_timings(first=0, limit=COMPARED_ROWS)
-    stated = [target_named(name, flag="--set") for name in assignments(options.set, flag="--set")]
+    set_fields = [
+        target_named(name, flag="--set") for name in assignments(options.set, flag="--set")
+    ]
 
     def is_continued(earlier: EarlierImport) -> bool:
         return (
@@ -71,7 +73,7 @@ def leave_out_repeats(
                 min(records, earlier.records),
                 with_clients=have_one_key(earlier.prefix, *prefixes),
             )
-            and not comparison.contradicts(earlier, stated)
+            and not comparison.contradicts(earlier, set_fields)
         )
 
     if continued := next(filter(is_continued, imports), None):
@@ -79,7 +81,7 @@ def leave_out_repeats(
     notes, repeated = [], []
     for earlier in imports:
         if earlier is not continued and are_alike(own, theirs[earlier.prefix], among=len(imports)):
-            if target := comparison.contradicts(earlier, stated):
+            if target := comparison.contradicts(earlier, set_fields):
                 notes.append(
                     f"An earlier import has these timings too. Both count, since --set gives "
                     f"these another {target}. If that corrects it: {_removal(earlier)}"

@@ -187,9 +187,9 @@ def _with_own_columns(
     ]
 
 
-def _unit_of(written: Sheet, stated: Unit | None) -> Unit | None:
+def _unit_of(written: Sheet, flag_unit: Unit | None) -> Unit | None:
     named = {split_unit(name)[1] for name in written.names if _curls_name(name) in _TIMERS}
-    if len(units := (named | {stated}) - {None}) > 1:
+    if len(units := (named | {flag_unit}) - {None}) > 1:
         raise FileError("curl's timers must all be in one unit; drop --unit, or rename the columns")
     return next(iter(units), None)
 
@@ -202,8 +202,8 @@ def _name_columns(result: Sheet, written: Sheet, options: ImportOptions) -> None
         if meant:
             result.aliases[name] = result.aliases[_curls_name(name)] = result.names.index(meant)
     groups = [number for number, name in enumerate(result.names) if folded(name) in _NAMES_A_GROUP]
-    stated = assignments(options.map, flag="--map") | assignments(options.set, flag="--set")
-    if len(groups) == 1 and "arm" not in {*stated, *map(folded, result.names)}:
+    from_flags = assignments(options.map, flag="--map") | assignments(options.set, flag="--set")
+    if len(groups) == 1 and "arm" not in {*from_flags, *map(folded, result.names)}:
         result.aliases[result.names[groups[0]]] = groups[0]
         result.names[groups[0]] = "arm"
 
@@ -228,13 +228,19 @@ def read(written: Sheet, options: ImportOptions) -> Sheet:
     fields["alert"] = pl.col("alert")
     result, columns = _with_own_columns(sheet, fields, options)
     _name_columns(result, written, options)
+    figures = (sheet.column(name).fill_null("") != "" for name in (*_TIMERS, "exitcode"))
+    has_figures, blanks = pl.any_horizontal(figures), 0
     for chunk in sheet.chunks():
         _check(chunk, sheet, unit)
-        rows = chunk.filter(~_made_no_handshake(sheet)).with_columns(said=fields["error"])
+        for line in (blank := chunk.filter(~has_figures)["line"]):
+            result.refuse("", line=line, reason="the line has none of curl's timers")
+        blanks += len(blank)
+        rows = chunk.filter(has_figures, ~_made_no_handshake(sheet))
+        rows = rows.with_columns(said=fields["error"])
         alerts = pl.Series([text and alert_of(text) for text in rows["said"]], dtype=pl.String)
         rows = rows.with_columns(said=outcomes_of(rows["said"]), alert=alerts)
         result.add_chunk(rows.select("line", *columns))
-    if left_out := sheet.height - result.height:
+    if left_out := sheet.height - result.height - blanks:
         result.notes.append(
             f"Transfers left out for having reused a connection, or no TLS: {left_out}."
         )

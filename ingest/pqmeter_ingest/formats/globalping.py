@@ -34,7 +34,7 @@ def _connection(row: Row) -> Iterator[Cells | str]:
             "handshake": milliseconds(tls),
             "ttfb": milliseconds(tcp, tls, wait),
             "ttlb": milliseconds(tcp, tls, wait, download),
-            **answer(str(row.get(f"{_RESULT}statusCode"))),
+            **answer(f"{number(row, f'{_RESULT}statusCode') or 0:.0f}"),
         }
 
 

@@ -31,7 +31,9 @@ def _values(lines: pl.Series) -> pl.DataFrame:
         pl.col(name).replace(["-", "", "Success"], None) for name in ("fault", "detail")
     )
     # The error log also has the faults that come after the handshake, which then succeeded.
-    came_later = (fault == "SSL fatal error") | pl.col("protocol").str.starts_with("HTTP/")
+    came_later = fault.str.contains(r"^SSL\sfatal\serror") | pl.col("protocol").str.starts_with(
+        "HTTP/"
+    )
     error = pl.when(fault.is_not_null() & ~came_later.fill_null(False)).then(
         pl.concat_str(fault, detail, separator=": ", ignore_nulls=True)
     )

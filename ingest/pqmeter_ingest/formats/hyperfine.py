@@ -30,6 +30,7 @@ def _runs(row: Row) -> Iterator[Cells]:
         named = {f"labels.{name}": str(text) for name, text in result.get("parameters", {}).items()}
         cells = {"arm": _arm_of(command, commands), **named}
         for seconds, code in zip_longest(times, result.get("exit_codes") or [0] * len(times)):
+            code = code if code is None else int(code)
             if code == 0:
                 yield {**cells, "outcome": "ok", "ttlb": milliseconds(float(seconds) * 1000)}
             else:

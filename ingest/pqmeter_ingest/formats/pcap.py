@@ -11,7 +11,7 @@ import polars as pl
 from pqmeter_ingest.files.job import Job
 from pqmeter_ingest.files.lines import line_blocks
 from pqmeter_ingest.files.options import FileError
-from pqmeter_ingest.formats.stated import NO_EXPERIMENT, stated_values
+from pqmeter_ingest.formats.set_values import NO_EXPERIMENT, set_values
 from pqmeter_ingest.labels import with_labels
 from pqmeter_ingest.parse import Parsed, parse_messages, refuse
 from pqmeter_ingest.pseudonyms import current_key
@@ -47,7 +47,7 @@ def _parse(job: Job, first_line: int, data: bytes) -> Parsed:
 
 
 def _as_stated(records: pl.DataFrame, job: Job) -> pl.DataFrame:
-    fields, labels = stated_values(job.options)
+    fields, labels = set_values(job.options)
     if "experiment" not in fields and (records["experiment"] == _UNNAMED).any():
         raise FileError(NO_EXPERIMENT)
     # Nothing in a capture says where it was made, and this machine's name would be a guess.

@@ -13,7 +13,7 @@ from pqmeter_ingest.files.job import Job
 from pqmeter_ingest.files.lines import line_blocks
 from pqmeter_ingest.files.options import FileError
 from pqmeter_ingest.files.refusals import nothing_read, set_aside
-from pqmeter_ingest.formats.stated import NO_EXPERIMENT, stated_values
+from pqmeter_ingest.formats.set_values import NO_EXPERIMENT, set_values
 from pqmeter_ingest.formats.visitors import os_of, visitors_of
 from pqmeter_ingest.generated import ids_from_content
 from pqmeter_ingest.labels import with_labels
@@ -85,7 +85,7 @@ def _moments(time: pl.Series) -> pl.Series:
 class _Reader:
     def __init__(self, job: Job, log: LogFormat) -> None:
         self._job, self._log = job, log
-        self._fields, self._labels = stated_values(job.options)
+        self._fields, self._labels = set_values(job.options)
         self._connections: set[int] = set()
         self._repeats: Counter[int] = Counter()
         self.left_out: Counter[str] = Counter()

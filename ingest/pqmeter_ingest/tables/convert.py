@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from pqmeter_ingest.control_characters import read_cells
 from pqmeter_ingest.files.options import FileError, ImportOptions, Unit
 from pqmeter_ingest.labels import with_labels
 from pqmeter_ingest.pseudonyms import pseudonyms_of
 from pqmeter_ingest.rules import DRAFT_SCHEMA, apply_rules, composed
-from pqmeter_ingest.steering import read_cells
 from pqmeter_ingest.strict_json import compact, shown
 from pqmeter_ingest.tables.cells import Reading, Spelling, read_cell, trimmed
 from pqmeter_ingest.tables.failures import marked_failures
@@ -23,31 +23,31 @@ from pqmeter_store.record import FIELD_BY_NAME, PHASES, SCHEMA, VERSION
 _NO_ID = "00000000-0000-0000-0000-000000000000"
 
 
-def _covered_by_flag(named: dict[str, Unit | None], mapping: Mapping, stated: Unit) -> set[str]:
+def _covered_by_flag(named: dict[str, Unit | None], mapping: Mapping, flag_unit: Unit) -> set[str]:
     """The durations whose unit --unit gives. A column that only has a field's name, such as `rtt`
     beside the timings, is often in another unit."""
-    if chosen := mapping.stated & named.keys():
+    if chosen := mapping.from_flags & named.keys():
         return set(chosen)
     unnamed = {name for name, unit in named.items() if unit is None}
-    if unnamed & set(PHASES) or len(unnamed) > 1 or stated in named.values():
+    if unnamed & set(PHASES) or len(unnamed) > 1 or flag_unit in named.values():
         return unnamed & set(PHASES)
     return unnamed
 
 
-def _units(sheet: Sheet, mappings: list[Mapping], stated: Unit | None) -> dict[int, Unit | None]:
+def _units(sheet: Sheet, mappings: list[Mapping], flag_unit: Unit | None) -> dict[int, Unit | None]:
     units: dict[int, Unit | None] = {}
     named: dict[int, Unit | None] = {}
     for mapping in mappings:
         own = {name: split_unit(sheet.names[n])[1] for name, n in mapping.durations.items()}
-        covered = _covered_by_flag(own, mapping, stated) if stated else set()
+        covered = _covered_by_flag(own, mapping, flag_unit) if flag_unit else set()
         for name, number in mapping.durations.items():
             named[number] = own[name]
-            units[number] = own[name] or (stated if name in covered else None)
-    if stated and named and all(unit not in (None, stated) for unit in named.values()):
+            units[number] = own[name] or (flag_unit if name in covered else None)
+    if flag_unit and named and all(unit not in (None, flag_unit) for unit in named.values()):
         number = min(named)
         raise FileError(
             f"the column {shown(sheet.names[number])} says {named[number]}, but --unit says "
-            f"{stated}; drop --unit, or rename the column"
+            f"{flag_unit}; drop --unit, or rename the column"
         )
     return dict(sorted(units.items()))
 

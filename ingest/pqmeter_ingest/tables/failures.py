@@ -58,6 +58,6 @@ def marked_failures(cells: pl.DataFrame, mapping: Mapping) -> pl.Expr:
         marks += [
             _by_label(folded(target.removeprefix(LABEL)), cells[key(numbers[0])])
             for target, numbers in mapping.columns.items()
-            if target.startswith(LABEL) and target not in mapping.stated
+            if target.startswith(LABEL) and target not in mapping.from_flags
         ]
     return pl.coalesce(*(mark for mark in marks if mark is not None), pl.lit(None, pl.String))

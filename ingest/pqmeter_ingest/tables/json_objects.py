@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from pqmeter_ingest.files.options import TooLargeError
+from pqmeter_ingest.files.options import FileError, TooLargeError
 from pqmeter_ingest.files.unpack import Unpacked
 from pqmeter_ingest.labels import label_text
-from pqmeter_ingest.strict_json import Invalid, is_cut_short, read_object, read_object_at
+from pqmeter_ingest.strict_json import Invalid, fault_at, is_cut_short, read_object, read_object_at
 from pqmeter_ingest.tables.delimited import text_encoding
 from pqmeter_ingest.tables.names import field_of_column, spellings
 from pqmeter_ingest.tables.nesting import names_in, one_way, rows_in
@@ -46,9 +46,13 @@ def _objects(file: TextIO, refuse: Callable[[str, int], None]) -> Objects:
                 )
             text, start, end = text[start:] + more, 0, 0
         else:
-            # The inner objects of a document that is cut short would pass for rows.
-            is_last = is_cut_short(text, start) and text.startswith(("{\n", "{\r"), start)
-            newline = -1 if is_last else text.find("\n", start)
+            # The inner objects of a document that is damaged or cut short would pass for rows.
+            has_many_lines = text.startswith(("{\n", "{\r"), start)
+            if has_many_lines and not is_cut_short(text, start):
+                raise FileError(
+                    f"the object that begins on line {line} {fault_at(text, start, line)}"
+                )
+            newline = -1 if has_many_lines else text.find("\n", start)
             end = len(text) if newline < 0 else newline
             refuse(text[start:end], line)
         line += text.count("\n", start, end)

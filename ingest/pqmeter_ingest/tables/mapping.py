@@ -43,7 +43,7 @@ class Mapping:
     is_export: bool = False
     """The table holds pqmeter's own records, which are kept exactly as they are."""
 
-    stated: frozenset[str] = frozenset()
+    from_flags: frozenset[str] = frozenset()
     """The fields that `--map` named."""
 
     partly_labels: set[str] = field(default_factory=set)
@@ -124,7 +124,7 @@ def _stated(sheet: Sheet, options: ImportOptions) -> Mapping:
         mapping.columns[target] = () if is_samples and text == "*" else _columns(text, sheet)
         if len(mapping.columns[target]) > 1 and not (is_samples or target in ("arm", "client")):
             raise FileError(f"--map {name} takes one column; only arm and client take several")
-    mapping.stated = frozenset(mapping.columns)
+    mapping.from_flags = frozenset(mapping.columns)
     return mapping
 
 
@@ -134,7 +134,7 @@ def _unused(mapping: Mapping, sheet: Sheet) -> list[int]:
 
 
 def _map_by_name(mapping: Mapping, sheet: Sheet) -> None:
-    stated = set(mapping.columns) | set(mapping.constants)
+    from_flags = set(mapping.columns) | set(mapping.constants)
     for number in _unused(mapping, sheet):
         known = field_of_column(sheet.names[number])
         if known is None or (known.name in _RESERVED and not mapping.is_export):
@@ -147,15 +147,15 @@ def _map_by_name(mapping: Mapping, sheet: Sheet) -> None:
             sheet.notes.append(f"The values of {name} do not fit {known.name}, so it is a label.")
             continue
         if misfits and known.default is None and known.kind != "duration":
-            mapping.partly_labels.update({known.name} - stated)
-        if known.name not in stated and known.name in mapping.columns:
+            mapping.partly_labels.update({known.name} - from_flags)
+        if known.name not in from_flags and known.name in mapping.columns:
             first = sheet.names[mapping.columns[known.name][0]]
             raise FileError(
                 f"both {shown(first)} and {shown(sheet.names[number])} look like "
                 f"{known.name}; rename one, or choose with --map"
             )
-        # A stated value replaces the column. In an export, or for a client, it is not a label.
-        if known.name not in stated or mapping.is_export or known.name == "client":
+        # A value from a flag replaces the column. In an export, or for a client, it is not a label.
+        if known.name not in from_flags or mapping.is_export or known.name == "client":
             mapping.columns.setdefault(known.name, (number,))
         elif sheet.is_from_tool:
             sheet.spare.add(number)
@@ -165,7 +165,7 @@ def _fit_for_labels(mapping: Mapping, sheet: Sheet, numbers: list[int]) -> list[
     """Nobody asked for these columns, so one that cannot be a label must not refuse the rows."""
     unfit = set(overlong(sheet, numbers))
     unfit |= {n for n in numbers if len(sheet.names[n].encode()) > MAX_LABEL_NAME_BYTES}
-    if len(numbers) - len(unfit) + len(mapping.stated) + len(mapping.constants) > MAX_LABELS:
+    if len(numbers) - len(unfit) + len(mapping.from_flags) + len(mapping.constants) > MAX_LABELS:
         unfit |= {number for number in numbers if "." in sheet.names[number] and sheet.aliases}
     if unfit:
         names = ", ".join(shown(sheet.names[number]) for number in sorted(unfit)[:10])

@@ -15,8 +15,8 @@ DURATIONS = {field.name.removesuffix("_us"): field for field in FIELDS if field.
 
 # A slash is left out on purpose: "handshakes/s" is a rate.
 _UNIT_SUFFIX = re.compile(
-    rf"(?:^|(?<!per)(?:[ _.,-]+in)?[ _.,-]*[ _.,(\[-]|(?-i:(?<=[a-z])(?=[A-Z][a-z])))"
-    rf"({'|'.join(UNITS)})[)\]]?$",
+    rf"(?:^|(?<!per)(?:[ _.,-]+in)?[ _.,-]*[ _.,(\[\uff08-]|(?-i:(?<=[a-z])(?=[A-Z][a-z])))"
+    rf"({'|'.join(UNITS)})[)\]\uff09]?$",
     re.IGNORECASE,
 )
 

@@ -1,4 +1,4 @@
-"""Spells out the characters in an export that would steer a terminal. An import undoes it."""
+"""Spells out the control characters in an export, which a terminal would obey, and back."""
 
 import json
 
@@ -9,21 +9,21 @@ from pqmeter_analysis.wording.spreadsheet import guarded, unguarded
 # JSON escapes the other control characters by itself.
 _BEYOND_JSON = [*range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {chr(code): f"\\u{code:04x}" for code in _BEYOND_JSON}
-_STEERING = rf"[\x00-\x08\x0b-\x1f{''.join(_ESCAPES)}]"
+_CONTROLS = rf"[\x00-\x08\x0b-\x1f{''.join(_ESCAPES)}]"
 # `guarded` never puts its apostrophe before a quote, so this marks a cell that is a JSON string.
 _MARK = "'\""
 
 
 def harmless_json(text: pl.Expr) -> pl.Expr:
-    """JSON with the same meaning, and nothing in it that steers."""
+    """JSON with the same meaning, and no control character."""
     return text.str.replace_many(_ESCAPES)
 
 
 def written_cells(texts: pl.Series) -> pl.Series:
     """Text as a CSV export holds it."""
-    steering = texts.filter(texts.str.contains(_STEERING)).unique()
-    spelled = pl.Series(["'" + json.dumps(text) for text in steering], dtype=pl.String)
-    cells = texts.replace_strict(steering, spelled, default=None, return_dtype=pl.String)
+    with_controls = texts.filter(texts.str.contains(_CONTROLS)).unique()
+    spelled = pl.Series(["'" + json.dumps(text) for text in with_controls], dtype=pl.String)
+    cells = texts.replace_strict(with_controls, spelled, default=None, return_dtype=pl.String)
     return cells.fill_null(pl.select(guarded(pl.lit(texts))).to_series())
 
 

@@ -12,7 +12,7 @@ from pqmeter_store.record import FIELD_BY_NAME
 NO_EXPERIMENT = "name the experiment with --experiment NAME"
 
 
-def stated_values(options: ImportOptions) -> tuple[dict[str, pl.Expr], dict[str, str]]:
+def set_values(options: ImportOptions) -> tuple[dict[str, pl.Expr], dict[str, str]]:
     """The fields, as a draft record has them, and the labels that every record is given."""
     fields: dict[str, pl.Expr] = {}
     labels: dict[str, str] = {}
