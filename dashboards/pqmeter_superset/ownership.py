@@ -1,5 +1,7 @@
 """Each start imports our assets again, so a change to one is refused when it is made."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from flask import Response, jsonify, make_response, request
@@ -28,22 +30,17 @@ _BOOKKEEPING = {"query_context", "query_context_generation"}
 
 
 def refuse_changes() -> Response | None:
-    if request.method == "GET":
-        return None
-    body = request.get_json(silent=True)
-    body = body if isinstance(body, dict) else {}
     view, _, action = (request.endpoint or "").partition(".")
-    number = (request.view_args or {}).get("pk")
+    given = request.view_args or {}
+    # A user's chart goes at the end of our dashboards. A place in a tab would change their layout.
+    if action == "get_tabs" and _is_ours("dashboard", given.get("id_or_slug")):
+        return make_response(jsonify(result={"all_tabs": {}, "tab_tree": []}))
     kind, actions = _CHANGES.get(view, ("", ()))
-    touched = []
-    if action in actions and not (body and body.keys() <= _BOOKKEEPING):
-        touched.append((kind, number))
-    if kind == "chart" and action in ("post", "put") and isinstance(body.get("dashboards"), list):
-        touched += [("dashboard", each) for each in body["dashboards"]]
-    for kind, number in touched:
-        if _is_ours(kind, number):
-            message = f"This {kind} is pqmeter's, and each start restores it. {_ADVICE[kind]}"
-            return make_response(jsonify(message=message), 403)
+    body = request.get_json(silent=True)
+    is_bookkeeping = isinstance(body, dict) and body and body.keys() <= _BOOKKEEPING
+    if action in actions and not is_bookkeeping and _is_ours(kind, given.get("pk")):
+        message = f"This {kind} is pqmeter's, and each start restores it. {_ADVICE[kind]}"
+        return make_response(jsonify(message=message), 403)
     return None
 
 
@@ -62,10 +59,16 @@ def keep_additions(files: dict[str, Asset]) -> None:
             ]
 
 
-def disown_dashboards() -> None:
-    """The dialog for saving a chart offers the dashboards that its user owns."""
-    for dashboard in db.session.query(_models()["dashboard"]).filter_by(is_managed_externally=True):
-        dashboard.owners = []
+@contextmanager
+def keeping_added_charts() -> Iterator[None]:
+    """Around an import, which would take users' charts off our dashboards."""
+    ours = db.session.query(_models()["dashboard"]).filter_by(is_managed_externally=True).all()
+    added = [(each, c) for each in ours for c in each.slices if not c.is_managed_externally]
+    yield
+    db.session.expire_all()
+    for dashboard, chart in added:
+        if chart not in dashboard.slices:
+            dashboard.slices.append(chart)
     db.session.commit()
 
 

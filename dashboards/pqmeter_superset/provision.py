@@ -21,7 +21,7 @@ from superset.app import create_app
 from pqmeter_superset.assets import assets
 from pqmeter_superset.filters import complete_filters, open_with_last_choice, remember_choice
 from pqmeter_superset.home import ADMIN, password_file
-from pqmeter_superset.ownership import disown_dashboards, keep_additions, refuse_changes
+from pqmeter_superset.ownership import keep_additions, keeping_added_charts, refuse_changes
 from pqmeter_superset.replies import complete_dashboard, complete_table
 
 
@@ -81,9 +81,9 @@ def _import_assets(uri: str) -> None:
     files = assets(uri)
     keep_additions(files)
     contents = {name: yaml.safe_dump(asset) for name, asset in files.items()}
-    with warnings.catch_warnings(action="ignore", category=SAWarning):  # About its own importer.
+    # The warnings are about Superset's own importer.
+    with warnings.catch_warnings(action="ignore", category=SAWarning), keeping_added_charts():
         ImportAssetsCommand(contents).run()
-        disown_dashboards()
 
 
 def _load_sql_dialect() -> None:

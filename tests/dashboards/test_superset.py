@@ -222,27 +222,25 @@ def test_an_own_charts_sums_by_hour_and_by_day_equal_the_records(analyst, datase
     assert_sums_equal_the_records(analyst, dataset)
 
 
-def test_an_own_chart_is_saved_and_none_of_our_dashboards_is_offered_for_it(analyst):
-    analyst.explore("result_connections", viz_type="big_number_total", metric="the_records")
+def test_a_copy_of_a_chart_is_saved_to_the_dashboard_that_the_dialog_offers(analyst):
+    analyst.open("bytes-and-failures")
+    with analyst.page.expect_response("**/api/v1/chart/data*"):
+        analyst.page.get_by_role("link", name="Bytes in a full handshake").click()
     analyst.page.get_by_role("button", name="Save").click()
     dialog = analyst.page.get_by_role("dialog")
-    dialog.get_by_placeholder("Name").fill("Records")
-    with analyst.page.expect_response("**/api/v1/dashboard/?*") as offered:
-        dialog.get_by_role("combobox", name="Select a dashboard").click()
-    assert offered.value.json()["result"] == []
-    analyst.page.keyboard.type("Ours")
-    analyst.page.locator(".ant-select-dropdown:visible").get_by_text("Ours").last.click()
+    dialog.get_by_text("Bytes and failures").wait_for()
+    dialog.get_by_placeholder("Name").fill("A copy")
     dialog.get_by_role("button", name="Save & go to dashboard").click()
-    assert analyst.settled() == {"Records": "drawn"}
+    analyst.page.wait_for_url("**/dashboard/**")
+    assert analyst.settled()["A copy"] == "drawn"
 
 
 def test_a_change_that_a_restart_would_undo_is_refused(analyst):
     dataset = analyst.ask("GET", "dataset/")["ids"][0]
     dashboard = analyst.ask("GET", "dashboard/fleet")["result"]["id"]
-    chart = {"slice_name": "Added", "datasource_id": dataset, "datasource_type": "table"}
     for reply in (
         analyst.ask("PUT", f"dataset/{dataset}", description="mine"),
-        analyst.ask("POST", "chart/", dashboards=[dashboard], **chart),
+        analyst.ask("PUT", f"dashboard/{dashboard}", dashboard_title="Mine"),
     ):
         assert "each start restores it" in reply["message"]
 
@@ -278,6 +276,7 @@ def test_starting_again_keeps_a_users_chart_and_the_generated_secrets(superset, 
     before = [path.read_text() for path in secrets]
     assert [stat.S_IMODE(path.stat().st_mode) for path in secrets] == [0o600, 0o600]
     dataset = analyst.ask("GET", "dataset/")["ids"][0]
+    charts_on_ours = analyst.ask("GET", "dashboard/bytes-and-failures")["result"]["charts"]
     chart = {"slice_name": "Mine", "datasource_id": dataset, "datasource_type": "table"}
     mine = analyst.ask("POST", "chart/", viz_type="table", **chart)["id"]
     charts = analyst.ask("GET", "chart/")["count"]
@@ -289,6 +288,8 @@ def test_starting_again_keeps_a_users_chart_and_the_generated_secrets(superset, 
     assert [path.read_text() for path in secrets] == before
     assert analyst.ask("GET", f"chart/{mine}")["result"]["slice_name"] == "Mine"
     assert analyst.ask("GET", "chart/")["count"] == charts
+    kept = analyst.ask("GET", "dashboard/bytes-and-failures")["result"]["charts"]
+    assert sorted(kept) == sorted(charts_on_ours)
     assert analyst.ask("GET", f"dataset/{dataset}")["id"] == dataset
     assert sql_lab(analyst, COUNT)["data"] == [{"n": 4}]
 
