@@ -58,7 +58,7 @@ def test_one_slow_path_among_twelve_is_named_though_the_pooled_median_hides_it(r
     assert comparison.verdict.decision == "over_budget"
     assert "probe-3," in comparison.verdict.reason
     assert report.answer[0].startswith("Over budget on 1 of 12 paths. On probe-3, B adds 7.7 ms")
-    assert warned(report, "the 12 paths measured only")
+    assert warned(report, "only the 12 paths that you measured")
 
 
 def test_few_clients_that_each_used_one_arm_decide_nothing(report_on):

@@ -13,7 +13,9 @@ SIZES = {"0": 0, "4kB": 4000, "15kB": 15_000}
 )
 def test_each_connection_draws_a_size_and_gets_that_much_more(offer, chain):
     with NEW.server(chain, "--extra-chain=15kB,0,4kB", "--quic", "--groups=X25519") as server:
-        seen = NEW.probe(server.address, chain, f"--resume={int(offer == CLASSICAL)}", arms=[offer], count=60)
+        seen = NEW.probe(
+            server.address, chain, f"--resume={int(offer == CLASSICAL)}", arms=[offer], count=60
+        )
     assert values(seen, "outcome", "resumed") == {("ok", False)}
     sizes = dict(values(server.records, "arm", "certificate_bytes"))
     assert {arm: size - sizes["0"] for arm, size in sizes.items()} == pytest.approx(SIZES, abs=2)

@@ -30,8 +30,9 @@ def test_the_step_and_the_rise_in_failures_are_found_between_the_right_sizes(vis
     assert [each.extra_bytes for each in found.sizes] == [4000, 9000, 15_000]
     assert (found.step.above_bytes, found.step.up_to_bytes) == (4000, 9000)
     assert (found.failures_rise.above_bytes, found.failures_rise.up_to_bytes) == (9000, 15_000)
-    assert "one more round trip from somewhere between 4 and 9 kB more" in report.answer[-1]
-    assert "ML-DSA-44 would add about 9.5 kB, which may be past the rise" in report.answer[-1]
+    assert "round trip once the chain grows by somewhere between 4 and 9 kB." in report.answer[0]
+    assert "ML-DSA-44 would add about 9.5 kB, which may be past the rise" in report.answer[0]
+    assert "a chain that is 15 kB larger" in report.answer[1]
     assert "Failures added, against size" in render(report, "html")
 
 

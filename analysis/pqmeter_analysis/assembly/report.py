@@ -15,7 +15,6 @@ from pqmeter_analysis.statistics.threads import one_thread
 from pqmeter_analysis.summaries.contents import WHOLE, SegmentKey
 from pqmeter_analysis.summaries.counts import Counts
 from pqmeter_analysis.summaries.summaries import Summaries
-from pqmeter_analysis.wording.extra_chain import against_size
 from pqmeter_analysis.wording.findings import finding
 from pqmeter_analysis.wording.opening import opening
 
@@ -63,7 +62,7 @@ def build_report(
         confidence=CONFIDENCE,
         seed=options.seed,
         simulated="simulated" in contents.origins,
-        answer=(*opening(summaries, method, segments), *([against_size(sizes)] if sizes else [])),
+        answer=opening(summaries, method, segments, sizes),
         warnings=tuple(each.text for each in findings),
         findings=findings,
         method=method,

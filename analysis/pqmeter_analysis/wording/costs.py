@@ -53,7 +53,9 @@ def with_allowance(check: Check, metric: Metric) -> str:
 def typical_and_slow(checks: Sequence[Check], metric: Metric) -> str:
     """The first term on time, and then the slow one that matters most."""
     first, *others = (each for each in checks if each.p is not None)
-    slow = [each for each in others if each.value is not None]
+    slow = [
+        each for each in others if each.value is not None and (each.low, each.high) != (None, None)
+    ]
     if not slow or first.value is None:
         return with_allowance(first, metric)
     last = deciding(slow)

@@ -36,8 +36,8 @@ FINDINGS = {
     "unknown_arm": 'The arm "unknown" holds connections that failed before they showed an arm.',
     "independent_connections": "The intervals assume that connections are independent of each "
     "other.",
-    "few_paths": "With so few clients, the result describes the {paths:count path} measured "
-    "only, not your users at large.",
+    "few_paths": "With so few clients, the result describes only the {paths:count path} that you "
+    "measured, and not your users at large.",
     "paths_left_out": "The verdict on {arm} leaves out {paths:count path} that did not use both "
     "arms.",
     "unseen_clients": "With {clients:count client}, a fault that hits under {share:percent} of "

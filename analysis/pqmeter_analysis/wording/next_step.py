@@ -9,6 +9,8 @@ from pqmeter_analysis.wording.subject import Aside, Sentences, Subject, some_of
 
 def next_step(subject: Subject) -> Sentences:
     decision, over = subject.comparison.verdict.decision, ""
+    if subject.is_a_size and decision != "undecided":
+        return
     if subject.segments_over:
         over = f"It is over budget for {some_of(subject.segments_over)}"
     if decision == "within_budget":

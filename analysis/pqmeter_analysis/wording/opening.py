@@ -1,16 +1,17 @@
 """The report's opening. For each arm: the verdict, the cost, who pays more, and what to do."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pqmeter_analysis.decisions.checks import BEST_FIRST
-from pqmeter_analysis.decisions.ranking import harm
+from pqmeter_analysis.decisions.ranking import harm, severity
 from pqmeter_analysis.decisions.verdict import NEARLY_EVERYONE
-from pqmeter_analysis.model.report import Arm, Comparison, Method, Segment
+from pqmeter_analysis.model.report import Arm, Comparison, ExtraChain, Method, Segment
 from pqmeter_analysis.model.terms import UNKNOWN_ARM
 from pqmeter_analysis.summaries.chains import Growth
 from pqmeter_analysis.summaries.contents import WHOLE, Cause
 from pqmeter_analysis.summaries.summaries import Summaries
+from pqmeter_analysis.wording.extra_chain import against_size
 from pqmeter_analysis.wording.failures import commonest_cause, nothing_succeeded
 from pqmeter_analysis.wording.figures import capitalised, counted, number, percent
 from pqmeter_analysis.wording.names import (
@@ -29,22 +30,32 @@ MOST_WORDS = 80
 _OFTEN = 0.05
 _NEARLY_ALL = 0.995
 _SIMULATED = "Simulated data. "
+_OWN_RUN = re.compile(r"run=([0-9a-f]{8})-[0-9a-f-]{27}")  # The start of a UUID is name enough.
 
 
-def opening(summaries: Summaries, method: Method, segments: Sequence[Segment]) -> tuple[str, ...]:
-    """A paragraph for each arm that is compared, in the order of `worst_arm_first`."""
-    first, *others = _paragraphs(summaries, scope_of(method), segments)
+def opening(
+    summaries: Summaries, method: Method, segments: Sequence[Segment], sizes: ExtraChain | None
+) -> tuple[str, ...]:
+    """A paragraph for each arm that is compared, in the order of `worst_arm_first`. One on the
+    `sizes` comes before them.
+    """
+    lead = [against_size(sizes)] if sizes else []
+    first, *others = *lead, *_paragraphs(summaries, scope_of(method), segments)
     return _SIMULATED * ("simulated" in method.origins) + first, *others
 
 
 def worst_arm_first(segment: Segment) -> list[Comparison]:
-    return sorted(segment.comparisons, key=lambda each: -BEST_FIRST.index(each.verdict.decision))
+    return sorted(segment.comparisons, key=lambda each: severity(each.verdict), reverse=True)
 
 
 def scope_of(method: Method) -> str:
     """Which connections the report covers, unless it is all of them."""
+    runs = [each for each in method.filters if each.startswith("run=")]
+    run = _OWN_RUN.fullmatch(runs[0]) if len(runs) == 1 else None
+    filters = [each for each in method.filters if not run or each != run[0]]
     parts = [
-        f"where {filter_words(method.filters)}" * bool(method.filters),
+        f"in run {run[1]}" if run else "",
+        f"where {filter_words(filters)}" * bool(filters),
         span_words(method.since, method.until),
     ]
     if sample := method.sample:
@@ -74,6 +85,7 @@ def _paragraphs(summaries: Summaries, scope: str, segments: Sequence[Segment]) -
             arms=(arms[each.arm], arms[each.baseline]),
             metric=summaries.options.metric,
             in_lab=contents.in_lab,
+            is_a_size=summaries.plan.draws_chain_sizes,
             is_sampled=bool(summaries.sample),
             scope=scope,
             causes=causes(each.arm),

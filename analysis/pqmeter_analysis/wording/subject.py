@@ -9,6 +9,7 @@ from pqmeter_analysis.model.options import Metric
 from pqmeter_analysis.model.report import Arm, Comparison
 from pqmeter_analysis.summaries.chains import Growth
 from pqmeter_analysis.summaries.contents import Cause
+from pqmeter_analysis.wording.figures import kilobytes
 from pqmeter_analysis.wording.names import joined
 
 _MOST_NAMED = 3
@@ -36,12 +37,20 @@ class Subject:
     arms: tuple[Arm, Arm]
     metric: Metric
     in_lab: bool
+    is_a_size: bool
     is_sampled: bool
     scope: str
     causes: Counter[Cause]
     growth: Growth
     labels: Sequence[str]
     segments_over: Sequence[str]
+
+    @property
+    def name(self) -> str:
+        """An arm of `--extra-chain` is only a size."""
+        if self.is_a_size:
+            return f"a chain that is {kilobytes(self.growth.server_chain)} larger"
+        return self.comparison.arm
 
     @property
     def lacks_only_data(self) -> bool:

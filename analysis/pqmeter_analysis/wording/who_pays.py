@@ -23,7 +23,7 @@ def who_pays(subject: Subject) -> Sentences:
         named = zip(short_path_names(own.paths), own.paths, strict=True)
         name, path = max(named, key=lambda each: each[1].verdict.checks[0].value or 0)
         cost = costs.typical_and_slow(path.verdict.checks, metric)
-        yield f"Where it costs most, on {name}, {own.arm} {cost}."
+        yield f"Where it costs most, on {name}, {subject.name} {cost}."
     elif rest and rest.verdict.checks and own.search.hotspot_share < NEARLY_EVERYONE:
         whom = "most" if rest.share > 0.5 else f"{percent(rest.share, 2)} of connections"
         cost, worst = (
@@ -32,11 +32,12 @@ def who_pays(subject: Subject) -> Sentences:
         )
         if worst.p is None and worst.decision == "over_budget":
             cost = costs.cost(worst, metric)
-        yield f"For {whom}, {own.arm} {cost}."
+        yield f"For {whom}, {subject.name} {cost}."
         yield from _hotspots(subject, rest.verdict.checks)
     elif verdict.checks:
         cost = costs.typical_and_slow(verdict.checks, metric)
-        text = f"Against {own.baseline}, {own.arm} {cost}."
+        baseline = "today's" if subject.is_a_size else own.baseline
+        text = f"Against {baseline}, {subject.name} {cost}."
         yield text if subject.is_fair else Aside(2, text)
         minima = own.per_client.percentiles if own.per_client else ()
         least = min(minima, key=lambda each: abs(each.p - 50), default=None)
@@ -59,9 +60,9 @@ def _paths_over(subject: Subject) -> Sentences:
         return
     checks, check = path.verdict.checks, costs.deciding(path.verdict.checks)
     if check.p:
-        yield f"On {name}, {own.arm} {costs.typical_and_slow(checks, subject.metric)}."
+        yield f"On {name}, {subject.name} {costs.typical_and_slow(checks, subject.metric)}."
     else:
-        yield f"On {name}, {own.arm} {costs.cost(check, subject.metric)}."
+        yield f"On {name}, {subject.name} {costs.cost(check, subject.metric)}."
     yield from _cause(subject, check, path.minimum_difference)
     if also:
         yield Aside(1, f"It is also over budget on {some_of([each for each, _ in also])}.")
@@ -95,7 +96,7 @@ def _hotspots(subject: Subject, others: Sequence[Check]) -> Sentences:
         cost = f"adds {more} ms more{' to a slow one' * (check.p > 50)}"
     is_share_known = len(hotspots) == 1 and own.verdict.code == "hotspots"
     share = "" if is_share_known else f" ({percent(first.share, 2)} of connections)"
-    yield f"{capitalised(hotspot_place(first))}{share}, {own.arm} {cost}."
+    yield f"{capitalised(hotspot_place(first))}{share}, {subject.name} {cost}."
     places = [hotspot_place(each) for each in hotspots[1:]]
     if len({each.field for each in hotspots}) == 1 and first.field != PERIOD:
         places[1:] = [each.value for each in hotspots[2:]]
@@ -107,5 +108,6 @@ def _hotspots(subject: Subject, others: Sequence[Check]) -> Sentences:
 
 
 def _cause(subject: Subject, check: Check, least: float | None) -> Sentences:
-    if check.decision == "over_budget" and (why := likely_cause(subject, check, least_added=least)):
+    is_open = check.decision == "over_budget" and not subject.is_a_size
+    if is_open and (why := likely_cause(subject, check, least_added=least)):
         yield Aside(0 if subject.growth.chain else 3, why)

@@ -84,7 +84,7 @@ def size_charts(found: ExtraChain) -> Iterator[Chart]:
             for s, e in zip(found.sizes, figures, strict=True)
         ]
         sizes, values, lows, highs = np.array([(0, 0, 0, 0), *rows], dtype=float).T
-        axes.plot(sizes / 1000, scale * values, "o:", color=PALETTE[0], markersize=5)
+        axes.plot(sizes / 1000, scale * values, "o", color=PALETTE[0], markersize=5)
         axes.vlines(sizes / 1000, scale * lows, scale * highs, PALETTE[0])
         if shaded:
             ends = shaded.above_bytes / 1000, shaded.up_to_bytes / 1000

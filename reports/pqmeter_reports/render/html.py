@@ -38,6 +38,7 @@ def render_html(report: Report, site: Site | None = None) -> str:
     sections = sections[: _MOST_SECTIONS + 1]
     colours = arm_colours([arm.arm for arm in whole.arms], report.baseline)
     decisions = [each.verdict.decision for each in worst_arm_first(whole)]
+    answer = report.answer[bool(report.extra_chain) :]
     alone = [by_segment(report)] if parts and not whole.comparisons else []
     with _MATPLOTLIB:
         drawn = [list(_charts(each, colours, is_whole=each is whole)) for each in sections]
@@ -45,7 +46,7 @@ def render_html(report: Report, site: Site | None = None) -> str:
     return TEMPLATES.get_template("report.html").render(
         report=report,
         site=site,
-        paragraphs=list(zip_longest(report.answer, decisions[: len(report.answer)], fillvalue="")),
+        paragraphs=list(zip_longest(answer, decisions[: len(answer)], fillvalue="")),
         overviews=list(overview(report)),
         costs=list(filled([*alone, _other_costs(whole, report.baseline)])),
         measured=list(measured(report)),

@@ -85,7 +85,7 @@ def overview(report: Report) -> Iterator[Overview]:
         ]
         groups = [paths, hotspots, _everyone_else(comparison) if hotspots else [], segments]
         # A pooled figure of a few paths belongs to just one of them.
-        lines = [] if 1 < len(paths) <= _IN_ORDER_OF_VALUE else [whole]
+        lines = [] if 1 < len(paths) <= _IN_ORDER_OF_VALUE and not report.extra_chain else [whole]
         lines += [line for each in groups for line in each[:MOST_ROWS]]
         if any(line.checks for line in lines):
             yield Overview(comparison, lines, sum(len(each[MOST_ROWS:]) for each in groups))
