@@ -7,13 +7,21 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # uv installs in seconds, but does not read pip's configuration. Where it fails, pip takes over.
 install = uv pip install --quiet --python $(VENV)/bin/python $(1) || pip install --quiet $(1)
 
-.PHONY: demo test prerequisites build tools lint-python test-python up bench clean
+.PHONY: demo quick test prerequisites build tools lint-python test-python up bench clean
 .NOTPARALLEL:
 
 demo: build
 	pqmeter demo
 
 test: prerequisites build tools lint-python lint-c test-c test-peers test-python
+
+# The linters, and a minute of the tests that need no server.
+QUICK_TESTS := analysis store tests/analysis/test_verdicts.py tests/reports/test_gates.py \
+    tests/ingest/test_parse.py tests/ingest/test_tables.py tests/ingest/test_tools.py \
+    tests/store/test_counting.py tests/adoption tests/lab/test_scenario.py tests/lab/test_plan.py
+quick: build tools lint-python
+	clang-format --dry-run --Werror $(C_FILES)
+	pytest --quiet --numprocesses 2 --dist loadfile $(QUICK_TESTS)
 
 prerequisites:
 	@bash tests/prerequisites.sh

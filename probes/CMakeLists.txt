@@ -27,7 +27,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(instrument STATIC ${sources})
 target_include_directories(instrument PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}"
-  "${PROJECT_SOURCE_DIR}/analysis/pqmeter_analysis/model") # groups.def and signatures.def
+  "${PROJECT_SOURCE_DIR}/analysis/pqmeter_analysis/model") # the .def tables
 target_link_libraries(instrument PUBLIC liboqs OpenSSL::SSL Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # These libraries are loaded when a flag asks for them, so the build needs only their headers.

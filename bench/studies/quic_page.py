@@ -8,7 +8,7 @@ import statistics
 from page import STYLES, cell, chart, triple, write_table
 from stored import StoredPart, difference, percentile, regenerate, segment
 
-from pqmeter_probes.quantities import size_bytes
+from pqmeter_analysis.model.quantities import size_bytes
 
 PAGE = "quic"
 CLASSICAL, HYBRID = ARMS = ("X25519", "X25519MLKEM768")

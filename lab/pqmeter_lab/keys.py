@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pqmeter_probes.programs import ProgramUsageError
-from pqmeter_probes.quantities import (
+from pqmeter_analysis.model.quantities import (
     bits_per_second,
     number,
     seconds,
@@ -14,6 +13,7 @@ from pqmeter_probes.quantities import (
     size_bytes,
     whole_number,
 )
+from pqmeter_probes.programs import ProgramUsageError
 
 RANGE = ".."
 

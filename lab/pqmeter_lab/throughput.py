@@ -9,8 +9,8 @@ from datetime import datetime
 
 from scipy.special import stdtrit
 
+from pqmeter_analysis.model.quantities import seconds
 from pqmeter_lab.lab_records import Record
-from pqmeter_probes.quantities import seconds
 
 
 @dataclass(frozen=True, kw_only=True)

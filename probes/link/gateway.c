@@ -183,8 +183,12 @@ static void carry_datagrams(struct gateway *gateway)
     socklen_t from_bytes = sizeof from;
     ssize_t count;
     int inlet = gateway->inlets.udp;
-    while ((count = recvfrom(inlet, bytes, sizeof bytes, MSG_DONTWAIT, &from.any, &from_bytes)) > 0)
-        send(outlet_for(gateway, &from), bytes, (size_t)count, 0);
+    while ((count = recvfrom(inlet, bytes, sizeof bytes, MSG_DONTWAIT, &from.any, &from_bytes)) >
+           0) {
+        int outlet = outlet_for(gateway, &from);
+        if (outlet >= 0)
+            send(outlet, bytes, (size_t)count, 0);
+    }
     for (size_t i = 0; i < udp_client_count(gateway); i++) {
         const struct udp_client *client = &gateway->udp_clients[i];
         while (gateway->watched[3 + i].revents &&

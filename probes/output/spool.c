@@ -37,7 +37,7 @@ static char *read_lines(const struct spool *spool, int64_t number, size_t *bytes
     if (file < 0 && errno != ENOENT)
         return NULL;
     size_t size = file >= 0 && fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
-    char *lines = malloc(size + 1);
+    char *lines = calloc(size + 1, 1);
     if (lines && size && read(file, lines, size) != (ssize_t)size) {
         free(lines);
         lines = NULL;

@@ -3,6 +3,7 @@
 #include "crypto/context.h"
 #include "crypto/filler.h"
 #include "crypto/signatures.h"
+#include "probe/transport.h"
 #include "program/quantity.h"
 #include "record/json.h"
 #include "wire/marker.h"
@@ -16,9 +17,6 @@
 /* With the key shares X25519MLKEM768 and X25519, Chromium 156's hello has about 1,978 bytes, and
  * ours 1,440. */
 #define BROWSER_PAD_BYTES 540
-/* With the rest of a ClientHello, this fits in the nine datagrams after which OpenSSL's server,
- * having padded an acknowledgement for each, has no congestion window left to answer in. */
-#define MOST_QUIC_OFFER_BYTES 9700
 
 /* Each of these returns NULL, or words that complete "VALUE ...". */
 
@@ -161,15 +159,16 @@ static const char *set_extra_chain(struct arm *arm, char *value)
 
 static const char *set_transport(struct arm *arm, char *value)
 {
-    arm->quic = strcmp(value, "quic") == 0;
-    if (arm->quic && !HAVE_OPENSSL_3_5)
+    bool is_quic = strcmp(value, "quic") == 0;
+    arm->transport = is_quic ? &quic_client : &tcp_client;
+    if (is_quic && !HAVE_OPENSSL_3_5)
         return "as a transport " NEEDS_OPENSSL_3_5;
-    return arm->quic || strcmp(value, "tcp") == 0 ? NULL : "must be tcp or quic";
+    return is_quic || strcmp(value, "tcp") == 0 ? NULL : "must be tcp or quic";
 }
 
 static const char *set_stack(struct arm *arm, char *value)
 {
-    bool agrees = strcmp(value, arm->s2n ? "s2n" : "openssl") == 0;
+    bool agrees = strcmp(value, arm->transport == &s2n_client ? "s2n" : "openssl") == 0;
     return agrees ? NULL : "is not a stack; write stack=s2n, or leave it out";
 }
 
@@ -199,7 +198,7 @@ static bool accept_unless(const char *complaint, const char *subject,
 static bool parse_option(struct arm *arm, char *value, char problem[ARM_PROBLEM_BYTES])
 {
     const char *name = strsep(&value, "=");
-    if (arm->s2n && strcmp(name, "stack") != 0 && strcmp(name, "sni") != 0 &&
+    if (arm->transport == &s2n_client && strcmp(name, "stack") != 0 && strcmp(name, "sni") != 0 &&
         strcmp(name, "connect-to") != 0 && strcmp(name, "hello") != 0)
         return accept_unless("does not go with stack=s2n, which takes sni= and connect-to= only",
                              name, problem);
@@ -224,8 +223,9 @@ static int64_t offer_bytes(const struct arm *arm)
 /* A QUIC hello that has no room for the padding is far larger than a browser's already. */
 static void pad_like_a_browser(struct arm *arm)
 {
-    bool has_room = !arm->quic || offer_bytes(arm) + BROWSER_PAD_BYTES <= MOST_QUIC_OFFER_BYTES;
-    if (!arm->is_bare && !arm->s2n && has_room)
+    int64_t most_bytes = arm->transport->most_offer_bytes;
+    bool has_room = !most_bytes || offer_bytes(arm) + BROWSER_PAD_BYTES <= most_bytes;
+    if (!arm->is_bare && has_room)
         arm->pad_bytes += BROWSER_PAD_BYTES;
 }
 
@@ -234,12 +234,12 @@ static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BY
     bool any_kem = false;
     for (size_t i = 0; i < arm->group_count; i++)
         any_kem |= arm->groups[i]->kem != NULL;
-    if (arm->quic && arm->least_version < TLS1_3_VERSION)
+    if (arm->transport->has_tls13_only && arm->least_version < TLS1_3_VERSION)
         return accept_unless("has TLS 1.3 only; leave out tls=", "transport=quic", problem);
-    if (arm->quic && arm->split_bytes)
+    if (arm->transport->is_connectionless && arm->split_bytes)
         return accept_unless("cuts a ClientHello into datagrams by itself; leave out split=",
                              "transport=quic", problem);
-    if (arm->quic && offer_bytes(arm) > MOST_QUIC_OFFER_BYTES)
+    if (arm->transport->most_offer_bytes && offer_bytes(arm) > arm->transport->most_offer_bytes)
         return accept_unless("has room for 9700 bytes of key shares and padding in its first "
                              "flight; choose a smaller group, or TCP",
                              "transport=quic", problem);
@@ -254,9 +254,9 @@ static bool check_combination(const struct arm *arm, char problem[ARM_PROBLEM_BY
 
 static const char *set_own_group(struct arm *arm, const char *name)
 {
-    if (!arm->s2n && !group_by_name(name) && s2n_group_by_name(name))
+    if (arm->transport != &s2n_client && !group_by_name(name) && s2n_group_by_name(name))
         return "is a group of hybrid TLS 1.2; add stack=s2n";
-    if (!arm->s2n)
+    if (arm->transport != &s2n_client)
         return insert_group(arm, name, 0);
     arm->groups[arm->group_count++] = s2n_group_by_name(name);
     return arm->groups[0] ? NULL : "is not a group of stack=s2n; choose " S2N_GROUP_NAMES;
@@ -272,7 +272,7 @@ bool arm_parse(const char *text, struct arm *arm, char problem[ARM_PROBLEM_BYTES
     snprintf(copy, sizeof copy, "%s", text);
 
     /* The stack decides which groups there are, so it is needed first. */
-    arm->s2n = strstr(text, ",stack=s2n") != NULL;
+    arm->transport = strstr(text, ",stack=s2n") ? &s2n_client : &tcp_client;
     char *group = strsep(&rest, ",");
     const char *name = strchr(group, '=') ? strsep(&group, "=") : NULL;
     if (name && !*name)

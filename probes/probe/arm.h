@@ -26,8 +26,7 @@ struct arm {
     struct endpoint connect_to; /* its host is empty if there is none */
     bool portable;
     int least_version, most_version;
-    bool quic;
-    bool s2n; /* its one group is then from wire/s2n.h */
+    const struct client_transport *transport; /* under s2n, the one group is from wire/s2n.h */
 };
 
 /* Returns false with a problem that says what to change. The groups must be loaded. */

@@ -4,11 +4,6 @@
 #include "probe/transport.h"
 #include "program/clock.h"
 
-static const struct client_transport *transport_of(const struct arm *arm)
-{
-    return arm->quic ? &quic_client : arm->s2n ? &s2n_client : &tcp_client;
-}
-
 /* A handshake that the server never accepted, or refused afterwards, has no time. */
 static void end_at_acceptance(struct connection *connection)
 {
@@ -35,7 +30,7 @@ static void converse(const struct client_transport *transport, struct connection
 static void attempt(const struct probe_settings *settings, struct route *route, bool resume,
                     size_t first_address, struct connection *out)
 {
-    const struct client_transport *transport = transport_of(&route->offer->arm);
+    const struct client_transport *transport = route->offer->arm.transport;
     *out = (struct connection){.settings = settings,
                                .route = route,
                                .record = route->blank,
@@ -55,8 +50,7 @@ static void attempt(const struct probe_settings *settings, struct route *route, 
 static bool should_try_next_address(const struct connection *connection)
 {
     const struct record *record = &connection->record;
-    return connection->next_address &&
-           transport_of(&connection->route->offer->arm)->is_connectionless &&
+    return connection->next_address && connection->route->offer->arm.transport->is_connectionless &&
            record->segments_received == 0 &&
            (record->outcome == OUTCOME_REFUSED || record->outcome == OUTCOME_UNREACHABLE);
 }

@@ -3,8 +3,6 @@
 #include "crypto/context.h"
 #include "crypto/filler.h"
 #include "crypto/tls.h"
-#include "wire/quic.h"
-#include "wire/s2n.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,16 +38,6 @@ static void add_extensions(struct offer *offer, bool marker, const struct record
         offer->padding_extension = (struct extension){allocate(bytes), bytes};
         add_extension(offer->context, PADDING_EXTENSION, &offer->padding_extension);
     }
-}
-
-static const SSL_METHOD *method_of(const struct arm *arm)
-{
-#if HAVE_OPENSSL_3_5
-    if (arm->quic)
-        return OSSL_QUIC_client_method();
-#endif
-    (void)arm;
-    return TLS_client_method();
 }
 
 static void set_groups(SSL_CTX *context, const struct arm *arm, const struct group *const *list,
@@ -119,28 +107,12 @@ static void set_client_chain(SSL_CTX *context, const struct arm *arm,
         die("cannot add to the chain of --arm %s: %s", arm->name, crypto_error());
 }
 
-static void prepare_s2n(struct offer *offer, const struct probe_settings *settings)
+void offer_make_context(struct offer *offer, const SSL_METHOD *method,
+                        const struct probe_settings *settings, X509_STORE *authorities,
+                        const struct record *identity)
 {
     const struct arm *arm = &offer->arm;
-    if (settings->marker || settings->cert || settings->resume_share > 0)
-        die_usage("--arm %s: stack=s2n takes no --marker, --cert or --resume", arm->name);
-    s2n_load(settings->historical);
-    const char *authorities = settings->ca ? settings->ca : tls_system_authorities();
-    offer->s2n_config =
-        s2n->client_config(s2n_policy_for(arm->groups[0]), authorities, !settings->insecure);
-    if (!offer->s2n_config)
-        die("cannot set up s2n: %s", s2n->error());
-}
-
-void offer_prepare(struct offer *offer, const struct probe_settings *settings,
-                   X509_STORE *authorities, const struct record *identity)
-{
-    const struct arm *arm = &offer->arm;
-    if (arm->s2n) {
-        prepare_s2n(offer, settings);
-        return;
-    }
-    SSL_CTX *context = offer->context = tls_context_new(method_of(arm));
+    SSL_CTX *context = offer->context = tls_context_new(method);
     SSL_CTX_set_min_proto_version(context, arm->least_version);
     SSL_CTX_set_max_proto_version(context, arm->most_version);
     if (arm->most_version == TLS1_3_VERSION)
@@ -161,16 +133,6 @@ void offer_prepare(struct offer *offer, const struct probe_settings *settings,
         set_ciphers(context, arm);
     set_client_chain(context, arm, settings);
     add_extensions(offer, settings->marker, identity);
-}
-
-void offer_warm_up(const struct offer *offer)
-{
-    if (!offer->arm.s2n)
-        tls_warm_up(offer->arm.groups, offer->arm.group_count, offer->arm.portable);
-#if HAVE_OPENSSL_3_5
-    if (offer->arm.quic)
-        quic_warm_up();
-#endif
 }
 
 void offer_free(struct offer *offer)

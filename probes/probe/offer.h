@@ -20,11 +20,9 @@ struct offer {
     struct extension marker_extension, padding_extension;
 };
 
-/* Makes the context for offer->arm, or exits. The offer must not move afterwards. `identity` gives
- * the marker its experiment, baseline, vantage and device. */
-void offer_prepare(struct offer *offer, const struct probe_settings *settings,
-                   X509_STORE *authorities, const struct record *identity);
-
-/* Shakes hands in memory, so that the first timed connection is like the others. */
-void offer_warm_up(const struct offer *offer);
+/* For a transport on OpenSSL: makes the context for offer->arm, or exits. The offer must not move
+ * afterwards. `identity` gives the marker its experiment, baseline, vantage and device. */
+void offer_make_context(struct offer *offer, const SSL_METHOD *method,
+                        const struct probe_settings *settings, X509_STORE *authorities,
+                        const struct record *identity);
 void offer_free(struct offer *offer);

@@ -3,6 +3,7 @@
 #include "crypto/tls.h"
 #include "output/spool.h"
 #include "probe/measure.h"
+#include "probe/transport.h"
 #include "program/quantity.h"
 #include "program/thread.h"
 #include "record/json.h"
@@ -43,7 +44,8 @@ static const struct offer *offer_for(struct desk *desk, const char *text)
         if (!arm_parse(text, &known->offer.arm, problem))
             die_usage("--on-demand: the arm %.200s: %s", text, problem);
         known->text = memcpy(allocate(strlen(text) + 1), text, strlen(text));
-        offer_prepare(&known->offer, desk->settings, desk->authorities, &desk->identity);
+        known->offer.arm.transport->prepare(&known->offer, desk->settings, desk->authorities,
+                                            &desk->identity);
         SLIST_INSERT_HEAD(&desk->offers, known, others);
     }
     pthread_mutex_unlock(&desk->offers_lock);

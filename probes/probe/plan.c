@@ -1,6 +1,7 @@
 #include "probe/plan.h"
 
 #include "crypto/tls.h"
+#include "probe/transport.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,8 +27,8 @@ static void add_route(struct plan *plan, const struct probe_settings *settings,
 {
     struct route *route = &plan->routes[plan->route_count++];
     route_init(route, settings, offer, target, identity, ip_version);
-    if (offer->arm.quic && !plan->retried_labels_json)
-        plan->retried_labels_json = labels_with("quic_retry=true");
+    if (offer->arm.transport->retried_label && !plan->retried_labels_json)
+        plan->retried_labels_json = labels_with(offer->arm.transport->retried_label);
     route->retried_labels_json = plan->retried_labels_json;
 }
 
@@ -52,8 +53,10 @@ struct plan plan_make(const struct probe_settings *settings)
 
     X509_STORE *authorities = tls_load_authorities("--ca", settings->ca);
     for (size_t i = 0; i < plan.offer_count; i++) {
-        offer_prepare(&plan.offers[i], settings, authorities, &identity);
-        offer_warm_up(&plan.offers[i]);
+        const struct client_transport *transport = plan.offers[i].arm.transport;
+        transport->prepare(&plan.offers[i], settings, authorities, &identity);
+        if (transport->warm_up)
+            transport->warm_up(&plan.offers[i].arm);
     }
     X509_STORE_free(authorities);
     return plan;

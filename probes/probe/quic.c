@@ -10,6 +10,7 @@ const struct client_transport quic_client = {.name = "quic"};
 
 #else
 
+#include "crypto/tls.h"
 #include "probe/dial.h"
 #include "probe/tls_client.h"
 #include "program/clock.h"
@@ -20,6 +21,21 @@ const struct client_transport quic_client = {.name = "quic"};
 
 /* Datagrams to read before the deadline is looked at again. */
 #define DATAGRAMS_PER_TURN 64
+/* With the rest of a ClientHello, this fits in the nine datagrams after which OpenSSL's server,
+ * having padded an acknowledgement for each, has no congestion window left to answer in. */
+#define MOST_OFFER_BYTES 9700
+
+static void prepare(struct offer *offer, const struct probe_settings *settings,
+                    X509_STORE *authorities, const struct record *identity)
+{
+    offer_make_context(offer, OSSL_QUIC_client_method(), settings, authorities, identity);
+}
+
+static void warm_up(const struct arm *arm)
+{
+    tls_warm_up(arm->groups, arm->group_count, arm->portable);
+    quic_warm_up();
+}
 
 static bool quic_dial(struct connection *connection, bool resume)
 {
@@ -151,9 +167,14 @@ static void quic_hang_up(struct connection *connection)
 
 const struct client_transport quic_client = {
     .name = "quic",
+    .has_tls13_only = true,
+    .is_connectionless = true,
+    .most_offer_bytes = MOST_OFFER_BYTES,
+    .retried_label = "quic_retry=true",
+    .prepare = prepare,
+    .warm_up = warm_up,
     .dial = quic_dial,
     .shake_hands = quic_shake_hands,
-    .is_connectionless = true,
     .await_acceptance = quic_await_acceptance,
     .close = quic_hang_up,
 };

@@ -1,6 +1,7 @@
 #include "probe/route.h"
 
 #include "probe/request_text.h"
+#include "probe/transport.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,15 +24,14 @@ struct record probe_identity(const struct probe_settings *settings)
 static void check_combination(const struct probe_settings *settings, const struct arm *arm,
                               const struct target *target)
 {
-    if (arm->quic && settings->requests)
+    if (settings->requests && !arm->transport->send)
         die_usage("--arm %s: HTTP/3 requests are not supported, so QUIC measures handshakes only; "
                   "leave out --requests, --path, --body and --request-size",
                   arm->name);
-    if (target->starttls && arm->quic)
-        die_usage("--arm %s: %s starts TLS over TCP; leave out transport=quic", arm->name,
-                  target->text);
-    if (target->starttls && arm->s2n)
-        die_usage("--arm %s: stack=s2n has no STARTTLS; leave out %s", arm->name, target->text);
+    if (target->starttls && !arm->transport->can_starttls)
+        die_usage("--arm %s: %s starts TLS over TCP, with STARTTLS; leave out transport=quic or "
+                  "stack=s2n",
+                  arm->name, target->text);
     if (target->starttls && settings->requests)
         die_usage("%s does not speak HTTP; leave out --requests, --path, --body and --request-size",
                   target->text);

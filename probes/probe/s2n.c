@@ -1,4 +1,5 @@
 /* The probe's hybrid TLS 1.2 over TCP, through the historical s2n. */
+#include "crypto/tls.h"
 #include "probe/dial.h"
 #include "probe/transport.h"
 #include "program/clock.h"
@@ -7,6 +8,21 @@
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
+
+static void prepare(struct offer *offer, const struct probe_settings *settings,
+                    X509_STORE *authorities, const struct record *identity)
+{
+    (void)authorities, (void)identity;
+    const struct arm *arm = &offer->arm;
+    if (settings->marker || settings->cert || settings->resume_share > 0)
+        die_usage("--arm %s: stack=s2n takes no --marker, --cert or --resume", arm->name);
+    s2n_load(settings->historical);
+    const char *trusted = settings->ca ? settings->ca : tls_system_authorities();
+    offer->s2n_config =
+        s2n->client_config(s2n_policy_for(arm->groups[0]), trusted, !settings->insecure);
+    if (!offer->s2n_config)
+        die("cannot set up s2n: %s", s2n->error());
+}
 
 /* For a step that is not done. Returns true if it should be taken again, having waited. */
 static bool retry(struct connection *connection, enum module_status status, const char *during)
@@ -68,6 +84,7 @@ static void s2n_hang_up(struct connection *connection)
 
 const struct client_transport s2n_client = {
     .name = "tcp",
+    .prepare = prepare,
     .dial = s2n_dial,
     .shake_hands = s2n_shake_hands,
     .send = s2n_send_all,

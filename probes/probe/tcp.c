@@ -1,5 +1,6 @@
 /* The probe's TLS over TCP. */
 #include "crypto/context.h"
+#include "crypto/tls.h"
 #include "probe/dial.h"
 #include "probe/starttls.h"
 #include "probe/tls_client.h"
@@ -26,6 +27,17 @@ static bool retry(struct connection *connection, int result, const char *during)
         return fail_with_tls(&connection->trace, connection->ssl, ssl_error, error, during);
     return connection_wait(connection, ssl_error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT) ||
            fail_with_errno(&connection->record, ETIMEDOUT, during);
+}
+
+static void tcp_prepare(struct offer *offer, const struct probe_settings *settings,
+                        X509_STORE *authorities, const struct record *identity)
+{
+    offer_make_context(offer, TLS_client_method(), settings, authorities, identity);
+}
+
+static void tcp_warm_up(const struct arm *arm)
+{
+    tls_warm_up(arm->groups, arm->group_count, arm->portable);
 }
 
 static bool tcp_dial(struct connection *connection, bool resume)
@@ -212,6 +224,9 @@ static void tcp_close(struct connection *connection)
 
 const struct client_transport tcp_client = {
     .name = "tcp",
+    .can_starttls = true,
+    .prepare = tcp_prepare,
+    .warm_up = tcp_warm_up,
     .dial = tcp_dial,
     .shake_hands = tcp_shake_hands,
     .send = tcp_send,

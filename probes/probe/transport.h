@@ -8,14 +8,24 @@
 struct client_transport {
     const char *name; /* the record's `transport` */
 
+    /* What it can do. One that carries no requests has no `send`. */
+    bool can_starttls, has_tls13_only;
+    bool is_connectionless;    /* its socket always connects, so a closed port shows only later */
+    int64_t most_offer_bytes;  /* of key shares and padding, or 0 for no limit */
+    const char *retried_label; /* for a server that makes the client prove its address, or NULL */
+
+    /* Makes an arm ready, or exits. `warm_up` runs its code once, so that the first timed
+     * connection is like the others, and may be NULL. */
+    void (*prepare)(struct offer *offer, const struct probe_settings *settings,
+                    X509_STORE *authorities, const struct record *identity);
+    void (*warm_up)(const struct arm *arm);
+
     /* Prepares all that it can before the clock starts, then connects. */
     bool (*dial)(struct connection *connection, bool resume);
 
     /* Sets the record's time, sizes and groups. */
     bool (*shake_hands)(struct connection *connection);
 
-    /* Whether a closed port shows only in the handshake, since the socket always connects. */
-    bool is_connectionless;
     /* The exchange, or NULL for a transport that carries no requests. `receive` returns the count,
      * or -1 for a failure. The stream's end is 0 if it `may_end`, and otherwise a failure. */
     bool (*send)(struct connection *connection, const char *bytes, size_t count);

@@ -1,5 +1,5 @@
 /* Numbers as people write them. Each parser returns false for anything else, or out of range.
- * A unit matches in any letter case, and may follow a space. pqmeter_probes/quantities.py has the
+ * A unit matches in any letter case, and may follow a space. model/quantities.py has the
  * same grammar in Python, and a test holds the two equal. */
 #pragma once
 

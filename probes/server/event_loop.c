@@ -29,10 +29,17 @@ struct loop {
     bool warned;
 };
 
-static void watch(const struct loop *loop, int change, int descriptor, uint32_t events, void *owner)
+MUST_USE static bool try_to_watch(const struct loop *loop, int change, int descriptor,
+                                  uint32_t events, void *owner)
 {
     struct epoll_event event = {.events = events, .data.ptr = owner};
-    if (epoll_ctl(loop->epoll, change, descriptor, &event) != 0)
+    return epoll_ctl(loop->epoll, change, descriptor, &event) == 0;
+}
+
+/* For the few descriptors without which there is no server. */
+static void watch(const struct loop *loop, int change, int descriptor, uint32_t events, void *owner)
+{
+    if (!try_to_watch(loop, change, descriptor, events, owner))
         die("cannot watch a socket: %s", strerror(errno));
 }
 
@@ -77,7 +84,12 @@ static bool is_port(const struct loop *loop, const void *owner)
 static void begin_visit(struct loop *loop, struct visit *visit)
 {
     TAILQ_INSERT_TAIL(&loop->visits, visit, by_deadline);
-    watch(loop, EPOLL_CTL_ADD, visit->descriptor, EPOLLIN, visit);
+    if (try_to_watch(loop, EPOLL_CTL_ADD, visit->descriptor, EPOLLIN, visit))
+        return;
+    if (!loop->warned)
+        warn("cannot watch a connection: %s; it will time out", strerror(errno));
+    loop->warned = true;
+    record_fail(&visit->record, OUTCOME_LOCAL, "the server had no room to watch the connection");
 }
 
 static void end_visit(struct loop *loop, struct visit *visit, enum ending ending)
@@ -122,9 +134,12 @@ static void serve(struct loop *loop, struct visit *visit)
         end_visit(loop, visit, ENDED_BY_ITSELF);
         return;
     }
-    if (need != visit->need)
-        watch(loop, EPOLL_CTL_MOD, visit->descriptor, need == NEED_INPUT ? EPOLLIN : EPOLLOUT,
-              visit);
+    uint32_t events = need == NEED_INPUT ? EPOLLIN : EPOLLOUT;
+    if (need != visit->need &&
+        !try_to_watch(loop, EPOLL_CTL_MOD, visit->descriptor, events, visit)) {
+        end_visit(loop, visit, ENDED_BY_SHUTDOWN);
+        return;
+    }
     visit->need = need;
     if (visit->deadline_ns != deadline_ns) {
         TAILQ_REMOVE(&loop->visits, visit, by_deadline);

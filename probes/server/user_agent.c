@@ -4,12 +4,11 @@
 
 #include <string.h>
 
-/* The order matters: Android also says "Linux", and iOS says "like Mac OS X". */
 static const struct {
     const char *token, *os;
 } systems[] = {
-    {"Android", "Android"}, {"iPhone", "iOS"},      {"iPad", "iOS"},    {"CrOS", "ChromeOS"},
-    {"Windows", "Windows"}, {"Macintosh", "macOS"}, {"Linux", "Linux"},
+#define SYSTEM(token, os) {token, os},
+#include "user_agents.def"
 };
 
 const char *os_of_user_agent(const char *user_agent)

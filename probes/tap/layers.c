@@ -30,9 +30,9 @@ static bool skip_ppp(struct rest *rest)
 /* RFC 3032: labels, up to the one that is marked as the last. */
 static bool skip_mpls(struct rest *rest)
 {
-    const uint8_t *label;
-    while ((label = take(rest, 4)) && !(label[2] & 1))
-        continue;
+    const uint8_t *label = take(rest, 4);
+    while (label && !(label[2] & 1))
+        label = take(rest, 4);
     return label;
 }
 

@@ -1,6 +1,7 @@
 #include "wire/trace.h"
 
 #include "program/clock.h"
+#include "program/message.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,8 +50,10 @@ static void on_server_message(struct trace *trace, const uint8_t *message, size_
     case SSL3_MT_CERTIFICATE:
         record->certificate_bytes = (int64_t)bytes;
         record->chain_length = parse_chain_length(message, bytes, trace->tls13);
-        if (trace->keeps_chain && !trace->chain && (trace->chain = malloc(bytes)))
-            memcpy(trace->chain, message, trace->chain_bytes = bytes);
+        if (trace->keeps_chain && !trace->chain) {
+            trace->chain = memcpy(allocate(bytes), message, bytes);
+            trace->chain_bytes = bytes;
+        }
         break;
     case SSL3_MT_CERTIFICATE_VERIFY:
         record->certificate_verify_bytes = (int64_t)bytes;

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from pqmeter_probes import quantities
+from pqmeter_analysis.model import quantities
 from tests.probes.programs import ROOT, output_of
 
 NUMBERS = ["", "0", "0.0", "7", "007", "1.5", ".25", "3.", ".", "1.2.3", "1,5", "-1", "+1", "1e3"]

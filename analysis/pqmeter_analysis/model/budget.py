@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from pqmeter_analysis.model import quantities
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.units import nanoseconds
 
@@ -12,7 +13,6 @@ DEFAULT_BUDGET = "p50=10%:5ms,p95=10%:5ms,failures=0.5pp"
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
 _DEFAULT_SHARE = 0.01
 _RATE_UNITS = {"failures": "pp", "fallbacks": "%", "hotspots": "%"}
-_MILLISECONDS = {"us": 0.001, "ms": 1.0, "s": 1000.0}
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,12 @@ def _time_limit(part: str) -> TimeLimit | None:
         return None
     amounts: dict[str, float] = {}
     for text in match[2].split(":"):
-        amount = re.fullmatch(rf"{_NUMBER}(%|us|ms|s)", text)
-        if not amount:
+        name = "share" if text.endswith("%") else "milliseconds"
+        try:
+            value = quantities.share(text) if name == "share" else quantities.milliseconds(text)
+        except ValueError:
             return None
-        name = "share" if amount[2] == "%" else "milliseconds"
         if name in amounts:
             return None
-        value = float(amount[1])
-        amounts[name] = value / 100 if name == "share" else value * _MILLISECONDS[amount[2]]
+        amounts[name] = value
     return TimeLimit(float(match[1]), **amounts)

@@ -9,15 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
 from pqmeter_analysis.model.errors import ReportError
+from pqmeter_analysis.model.quantities import seconds_with_unit
 from pqmeter_analysis.model.terms import ROUND_TRIP, TIME
 
 Metric = Literal["handshake", "connect", "ttfb", "ttlb"]
 Side = Literal["client", "server"]
 Text = Annotated[str, Field(max_length=2048)]
 
-_AGE = re.compile(r"(\d{1,5})([smhd])")
 _CLOCK_SKEW = timedelta(minutes=5)  # How far a probe's clock may run ahead of ours.
-_AGO = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _MATCH_NAMES = {"time": TIME, "period": TIME, "rtt": ROUND_TRIP, "round_trip": ROUND_TRIP}
 _SET_BY_THE_HANDSHAKE = re.compile(
     r"arm|outcome|error|alert|\w+_group|group_id|(handshake|ttfb|ttlb|keygen|encaps|decaps)_us"
@@ -31,6 +30,13 @@ class Filter:
     field: str
     values: tuple[str, ...]
     leaves_out: bool
+
+
+def _moment_of_age(text: str) -> datetime | None:
+    try:
+        return datetime.now(UTC) - timedelta(seconds=seconds_with_unit(text))
+    except (ValueError, OverflowError):
+        return None
 
 
 class ReportOptions(BaseModel):
@@ -120,7 +126,7 @@ class ReportOptions(BaseModel):
         if (
             isinstance(given, dict)
             and not given.get("until")
-            and _AGE.fullmatch(str(given.get("since")))
+            and _moment_of_age(str(given.get("since")))
         ):
             return given | {"until": datetime.now(UTC) + _CLOCK_SKEW}
         return given
@@ -170,8 +176,8 @@ class ReportOptions(BaseModel):
     def _read_time(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if age := _AGE.fullmatch(value):
-            return datetime.now(UTC) - timedelta(**{_AGO[age[2]]: int(age[1])})
+        if moment := _moment_of_age(value):
+            return moment
         try:
             return datetime.fromisoformat(value)
         except ValueError:

@@ -4,11 +4,17 @@ import click
 from pydantic import ValidationError
 
 from pqmeter.backend import backend_options, connect
+from pqmeter.help_groups import grouped
 from pqmeter_analysis.model.adoption import AdoptionOptions, Counted
 from pqmeter_reports.adoption.render import Format, render_adoption
 
+_HEADINGS = {
+    "The answer": "--of --by --format",
+    "Which connections": "--where --since --until --side",
+}
 
-@click.command("adoption")
+
+@click.command("adoption", cls=grouped(_HEADINGS))
 @click.argument("experiment")
 @click.option(
     "--of",

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from pqmeter.backend import Backend, backend_options, connect
+from pqmeter.help_groups import grouped
 from pqmeter.recording import new_run, record, store_chunks
 from pqmeter.reporting import NOT_WITHIN_BUDGET, print_report, report_options
 from pqmeter_analysis.decisions.checks import connections_needed
@@ -18,10 +19,16 @@ from pqmeter_scan.diagnosis import GIVE_UP_ROUNDS, Sieve, diagnose, moved_to
 _DEFAULT_EXPERIMENT = "run"
 # A slip in a flag must not spoil the experiment that all casual runs share.
 _FAILED_EXPERIMENT = "run-failed"
+_HEADINGS = {
+    "What to measure": "--arm --count --targets --ca --experiment",
+    "The answer": "--budget --check --allow-undecided --metric --by --detail --format",
+}
 
 
 @click.command(
-    "run", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+    "run",
+    cls=grouped(_HEADINGS),
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
 )
 @click.argument("words", metavar="TARGET... [PROBE FLAGS]", nargs=-1, type=click.UNPROCESSED)
 @click.option(

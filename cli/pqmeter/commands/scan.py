@@ -5,7 +5,7 @@ import click
 
 from pqmeter.help_groups import grouped
 from pqmeter.status_line import status_line
-from pqmeter_probes.quantities import seconds
+from pqmeter_analysis.model.quantities import seconds
 from pqmeter_probes.targets import read_targets
 from pqmeter_scan.changes import changes_since, history_of, read_earlier
 from pqmeter_scan.estate import scan_estate

@@ -1,5 +1,4 @@
 import os
-import re
 import secrets
 import socket
 from collections.abc import Callable, Iterator
@@ -14,13 +13,13 @@ from pqmeter.backend import announced, own_store, store_option
 from pqmeter.help_groups import grouped
 from pqmeter.service import kafka_options, log_to_stderr, on_stop_signal, subscription
 from pqmeter_analysis.model.budget import DEFAULT_BUDGET, Budget
+from pqmeter_analysis.model.quantities import seconds
 from pqmeter_api.access import is_loopback
 from pqmeter_api.app import create_app
 from pqmeter_api.settings import Settings
 from pqmeter_api.tokens import ADMIN_VARIABLE, READ_VARIABLE, WRITE_VARIABLE, tokens_in
 from pqmeter_deploy.sql_interface import PASSWORD_VARIABLE, serving_sql
 from pqmeter_ingest.kafka.consumer import Worker
-from pqmeter_probes.quantities import seconds
 from pqmeter_reports.publish.live import LiveResults
 from pqmeter_reports.publish.publisher import DEFAULT_AT_MOST, DEFAULT_REST_S, Publisher
 from pqmeter_store.embedded import EmbeddedEngine
@@ -53,9 +52,8 @@ def _settings(host: str, budget: str, owners_token: str) -> Settings:
 
 
 def _window_s(context: click.Context, option: click.Parameter, text: str) -> float:
-    in_days = re.fullmatch(r"(\d{1,5})d", text)
     try:
-        window_s = int(in_days[1]) * 86400 if in_days else seconds(text)
+        window_s = seconds(text)
     except ValueError as error:
         raise click.BadParameter("must be a time such as 90s, 15m, 1h or 7d") from error
     if window_s and not 1 <= window_s <= _MOST_WINDOW_S:

@@ -4,24 +4,14 @@ import ipaddress
 
 import polars as pl
 
+from pqmeter_analysis.model.user_agents import SYSTEMS
 from pqmeter_ingest.pseudonyms import pseudonyms_of
-
-# As in probes/server/user_agent.c. The order matters: Android also says "Linux".
-_SYSTEMS = {
-    "Android": "Android",
-    "iPhone": "iOS",
-    "iPad": "iOS",
-    "CrOS": "ChromeOS",
-    "Windows": "Windows",
-    "Macintosh": "macOS",
-    "Linux": "Linux",
-}
 
 
 def os_of(user_agent: pl.Expr) -> pl.Expr:
     return pl.coalesce(
         pl.when(user_agent.str.contains(token, literal=True)).then(pl.lit(name))
-        for token, name in _SYSTEMS.items()
+        for token, name in SYSTEMS.items()
     )
 
 

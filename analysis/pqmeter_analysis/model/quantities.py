@@ -49,8 +49,17 @@ def seconds(text: str) -> float:
 
 def seconds_with_unit(text: str) -> float:
     """For a time such as a round trip, where a bare 20 would more likely mean milliseconds."""
+    return _nanoseconds_with_unit(text) / 1e9
+
+
+def milliseconds(text: str) -> float:
+    """The text must have its unit."""
+    return _nanoseconds_with_unit(text) / 1e6
+
+
+def _nanoseconds_with_unit(text: str) -> float:
     named = {unit: factor for unit, factor in _NANOSECONDS.items() if unit}
-    return _measure(text, named, "a time with its unit, such as 200ms or 1.5s") / 1e9
+    return _measure(text, named, "a time with its unit, such as 200ms or 1.5s")
 
 
 def bits_per_second(text: str) -> float:
