@@ -74,7 +74,9 @@ def test_code_points_are_distinct_and_only_iana_s_are_outside_the_private_range(
 
 
 def test_the_manual_and_the_printed_table_list_every_group():
-    manual = (ROOT / "docs/algorithms.md").read_text()
+    manual = "".join(
+        (ROOT / f"docs/{page}.md").read_text() for page in ("algorithms", "studies/historical")
+    )
     table = output_of(NEW.program("probe"), "--list-groups", LOAD_HISTORICAL)
     rows = {tuple(line.split()[:2]) for line in table.splitlines()}
     for name, group in NEW.groups(LOAD_HISTORICAL).items():
