@@ -15,7 +15,7 @@ from pathlib import Path
 
 import httpx
 from measuring import in_own_process
-from report_speed import ARMS, PLAIN_QUERY, timed
+from report_speed import ARMS, PLAIN_QUERY
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -29,6 +29,12 @@ IDLE_S = 40
 CLIENTS = 20
 
 
+def seconds_of(work, clock=time.process_time) -> float:
+    start = clock()
+    work()
+    return clock() - start
+
+
 def listing(store: Path) -> list[float]:
     """The plain query, the listing, and the listing with fields. It also adds a live experiment."""
     with open_store(store) as opened:
@@ -38,7 +44,7 @@ def listing(store: Path) -> list[float]:
             lambda: list_experiments(engine, with_fields=False),
             lambda: list_experiments(engine),
         )
-        times = [min(timed(work, time.process_time)[0] for _ in range(3)) for work in works]
+        times = [min(seconds_of(work) for _ in range(3)) for work in works]
         recent = {"start": datetime.now(UTC) - timedelta(hours=1), "span": timedelta(hours=1)}
         fleet = Fleet(connections=10_000, clients=100, arms=ARMS, experiment="live", **recent)
         opened.insert(next(fleet.batches()))
@@ -55,8 +61,8 @@ def peak_mb(pid: int) -> float:
 
 
 def main(store: Path, rows: int) -> None:
-    seconds, done = timed(lambda: pqmeter("simulate", "--connections", rows, "--store", store))
-    done.check_returncode()
+    command = ("simulate", "--connections", rows, "--store", store)
+    seconds = seconds_of(lambda: pqmeter(*command, check=True), time.perf_counter)
     print(f"pqmeter simulate: {rows / seconds:,.0f} records/s by the clock, its start included.")
     plain, brief, whole = in_own_process(listing, store)
     print(

@@ -15,7 +15,7 @@ from pqmeter_api.browsing import place_of, root_of
 from pqmeter_ingest.files.options import FileError, TooLargeError
 from pqmeter_reports.render.pages import render_problem, render_sign_in
 from pqmeter_reports.render.site import Site
-from pqmeter_store.engine import StoreError
+from pqmeter_store.engine import OutOfMemoryError, StoreError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -25,6 +25,7 @@ _STATUSES: dict[type[Exception], int] = {
     TooLargeError: 413,
     FileError: 422,
     StoreError: 503,
+    MemoryError: 503,
 }
 
 
@@ -74,5 +75,7 @@ def _described(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
             for each in error.errors()
         )
         return 422, "; ".join(reasons), None
+    if isinstance(error, OutOfMemoryError | MemoryError):
+        return 503, str(OutOfMemoryError()), {"Retry-After": "10"}
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return status, str(error), None

@@ -2,17 +2,22 @@
 
 A request never joins a report that has begun, since that one could lack the records which the
 requester has just stored. It waits for the next, and shares that with all equal requests.
+A report that runs out of memory is made again, alone.
 """
 
 import asyncio
 import re
 from collections.abc import Hashable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from prometheus_client import Histogram
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pqmeter_store.engine import Engine
+from pqmeter_store.memory import release_memory
 
 CONCURRENT_REPORTS = 2
 
@@ -34,6 +39,11 @@ class _Answer:
     is_unwanted: asyncio.Event = field(default_factory=asyncio.Event)
     messages: list[Message] = field(default_factory=list)
 
+    @property
+    def lacked_memory(self) -> bool:
+        """Only that problem asks for a retry."""
+        return any("retry-after" in Headers(raw=each["headers"]) for each in self.messages[:1])
+
     async def receive(self) -> Message:
         await self.is_unwanted.wait()
         return {"type": "http.disconnect"}
@@ -50,8 +60,9 @@ async def _leaving(receive: Receive) -> None:
 class ReportQueue:
     """ASGI middleware."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, engine: Engine) -> None:
+        self._app, self._engine = app, engine
+        self._going_alone = asyncio.Lock()
         self._places = asyncio.Semaphore(CONCURRENT_REPORTS)
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
         self._waiting: dict[Hashable, tuple[_Answer, asyncio.Task[None]]] = {}
@@ -83,7 +94,19 @@ class ReportQueue:
                 await send(message)
 
     async def _make(self, key: Hashable, scope: Scope, answer: _Answer) -> None:
-        async with self._turns.setdefault(key, asyncio.Lock()), self._places:
-            del self._waiting[key]
-            if answer.clients:
-                await self._app(scope, answer.receive, answer.send)
+        async with self._turns.setdefault(key, asyncio.Lock()):
+            async with self._places:
+                del self._waiting[key]
+                if answer.clients:
+                    await self._app(dict(scope), answer.receive, answer.send)
+            if answer.lacked_memory:
+                await self._make_alone(scope, answer)
+
+    async def _make_alone(self, scope: Scope, answer: _Answer) -> None:
+        async with self._going_alone, AsyncExitStack() as places:
+            for _ in range(CONCURRENT_REPORTS):
+                await places.enter_async_context(self._places)
+            await asyncio.to_thread(release_memory, self._engine)
+            answer.messages.clear()
+            await self._app(dict(scope), answer.receive, answer.send)
+            await asyncio.to_thread(release_memory, self._engine)

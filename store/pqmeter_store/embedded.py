@@ -7,14 +7,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import polars as pl
 
-from pqmeter_store.engine import MAX_QUERY_BYTES, NO_COMPILING, Parameters, StoreError, read_arrow
+from pqmeter_store.engine import (
+    MAX_QUERY_BYTES,
+    NO_COMPILING,
+    OutOfMemoryError,
+    Parameters,
+    StoreError,
+    is_out_of_memory,
+    read_arrow,
+)
 from pqmeter_store.scratch import scratch_folder
 
 # chDB reads a bound value as a TSV cell, so it would misread these.
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\0"})
+_CONFIG = urlencode({"config-file": Path(__file__).with_name("embedded.xml")})
 _SETTINGS = {
     "max_query_size": MAX_QUERY_BYTES,
     **NO_COMPILING,
@@ -102,7 +112,9 @@ class EmbeddedEngine:
             connection = self._idle.pop() if self._idle else self._connect()
         try:
             yield connection
-        except RuntimeError as error:
+        except (RuntimeError, MemoryError) as error:
+            if is_out_of_memory(error):
+                raise OutOfMemoryError from error
             raise StoreError(f"ClickHouse in {self.directory}: {error}") from error
         finally:
             with self._lock:
@@ -111,7 +123,7 @@ class EmbeddedEngine:
     def _connect(self) -> Any:
         try:
             self.directory.mkdir(parents=True, exist_ok=True)
-            connection = self._chdb.connect(str(self.directory))
+            connection = self._chdb.connect(f"{self.directory}?{_CONFIG}")
             connection.query(f"SET {', '.join(f'{n} = {v}' for n, v in _SETTINGS.items())}")
             return connection
         except (OSError, RuntimeError) as error:

@@ -1,5 +1,6 @@
 """What the store needs from ClickHouse, embedded or on a server."""
 
+import re
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -18,6 +19,19 @@ Parameters = Mapping[str, str | int | float]
 
 class StoreError(Exception):
     """The store cannot do what was asked. The message says why, and what to do."""
+
+
+class OutOfMemoryError(StoreError):
+    def __init__(self) -> None:
+        super().__init__(
+            "there is not enough memory for this; ask for less, as with --at-most or --since, or "
+            "give pqmeter or its ClickHouse server more memory"
+        )
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    causes = "MEMORY_LIMIT_EXCEEDED|CANNOT_ALLOCATE_MEMORY|bad_alloc|Could not allocate"
+    return isinstance(error, MemoryError) or bool(re.search(causes, str(error)))
 
 
 def read_arrow(stream: bytes | memoryview) -> pl.DataFrame:

@@ -22,11 +22,16 @@ def list_experiments(
     """All experiments, or the one that is named. Finding their fields reads most columns."""
     where = "" if name is None else "WHERE experiment = {name:String}"
     given = {"name": name or ""}
+    # The column `setup` holds the side, the arm and the origin, and is quicker to group by.
     parts = engine.query(
         f"""
-        SELECT experiment, arm, side, origin, count() AS records,
-            countIf(outcome != 'ok') AS failures, min(ts) AS first, max(ts) AS last
-        FROM records FINAL {where} GROUP BY ALL ORDER BY experiment, arm
+        SELECT * EXCEPT setup, JSONExtractString(setup, 1) AS side,
+            JSONExtractString(setup, 2) AS arm, nullIf(JSONExtractString(setup, 4), '') AS origin
+        FROM (
+            SELECT experiment, setup, count() AS records, countIf(outcome != 'ok') AS failures,
+                min(ts) AS first, max(ts) AS last
+            FROM records FINAL {where} GROUP BY ALL
+        ) ORDER BY experiment, arm
         """,
         given,
     )

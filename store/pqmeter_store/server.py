@@ -7,7 +7,15 @@ from urllib.parse import unquote, urlsplit, urlunsplit
 
 import polars as pl
 
-from pqmeter_store.engine import MAX_QUERY_BYTES, NO_COMPILING, Parameters, StoreError, read_arrow
+from pqmeter_store.engine import (
+    MAX_QUERY_BYTES,
+    NO_COMPILING,
+    OutOfMemoryError,
+    Parameters,
+    StoreError,
+    is_out_of_memory,
+    read_arrow,
+)
 
 PASSWORD_VARIABLE = "PQMETER_STORE_PASSWORD"
 
@@ -125,6 +133,8 @@ class ServerEngine:
         try:
             yield
         except (ClickHouseError, HTTPError, OSError) as error:
+            if is_out_of_memory(error):
+                raise OutOfMemoryError from error
             cause = str(error)
             if any(words in cause for words in _SHARD_IS_AWAY):
                 cause = f"a shard does not answer; bring it back, and try again. {cause}"

@@ -220,3 +220,20 @@ def test_equal_requests_share_a_report_that_has_all_earlier_records(api, store, 
         eventually(lambda: sum(a.clients for q in queues for a, _ in q._waiting.values()) == 19)
         may_end.set()
     assert (first.result(), {each.result() for each in others}, len(made)) == (2, {3}, 2)
+
+
+def test_a_report_that_lacks_memory_is_made_again_and_else_says_what_to_do(api, store, monkeypatch):
+    store.insert(batch(handshake_us=[1.0, 2.0]))
+    make_report, shortages = reporting.make_report, iter([True, False, True, True, False])
+
+    def hungry(engine, *arguments, **options):
+        if next(shortages):
+            engine.query(
+                "SELECT groupArray(number) FROM numbers(1e7) SETTINGS max_memory_usage=1e6"
+            )
+        return make_report(engine, *arguments, **options)
+
+    monkeypatch.setattr(reporting, "make_report", hungry)
+    replies = [api.get("/v1/experiments/test/report") for _ in range(3)]
+    assert [reply.status_code for reply in replies] == [200, 503, 200]
+    assert replies[1].json()["detail"].startswith("there is not enough memory for this; ask for")

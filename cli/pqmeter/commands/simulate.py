@@ -1,9 +1,14 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import click
 
 from pqmeter.backend import backend_options, connect
 from pqmeter.status_line import status_line
 from pqmeter_ingest.files.options import FileError, ImportOptions
 from pqmeter_lab.simulated_fleet import Fleet
+
+_WRITERS = 2
+_MOST_ROWS_AN_INSERT = 250_000
 
 
 @click.command("simulate")
@@ -54,9 +59,14 @@ def command(
         raise click.UsageError(str(error)) from error
     fleet = Fleet(connections=connections, clients=clients, experiment=experiment, seed=seed)
     stored = 0
-    with connect(store, server) as backend, status_line("simulating") as show:
+    with (
+        connect(store, server) as backend,
+        status_line("simulating") as show,
+        ThreadPoolExecutor(_WRITERS) as writers,
+    ):
         for batch in fleet.batches():
-            backend.store_records(batch)
+            parts = batch.iter_slices(min(_MOST_ROWS_AN_INSERT, batch.height // _WRITERS + 1))
+            list(writers.map(backend.store_records, parts))
             stored += batch.height
             show(f"simulating: {stored:,} of {connections:,} records")
     click.echo(f"{stored:,} simulated records stored in {experiment}", err=True)
