@@ -17,7 +17,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pqmeter_store.engine import Engine
-from pqmeter_store.memory import release_memory
+from pqmeter_store.memory import is_memory_tight, release_memory
 
 CONCURRENT_REPORTS = 2
 
@@ -63,7 +63,8 @@ class ReportQueue:
     def __init__(self, app: ASGIApp, engine: Engine) -> None:
         self._app, self._engine = app, engine
         self._going_alone = asyncio.Lock()
-        self._places = asyncio.Semaphore(CONCURRENT_REPORTS)
+        self._at_once = 1 if is_memory_tight() else CONCURRENT_REPORTS
+        self._places = asyncio.Semaphore(self._at_once)
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
         self._waiting: dict[Hashable, tuple[_Answer, asyncio.Task[None]]] = {}
 
@@ -104,7 +105,7 @@ class ReportQueue:
 
     async def _make_alone(self, scope: Scope, answer: _Answer) -> None:
         async with self._going_alone, AsyncExitStack() as places:
-            for _ in range(CONCURRENT_REPORTS):
+            for _ in range(self._at_once):
                 await places.enter_async_context(self._places)
             await asyncio.to_thread(release_memory, self._engine)
             answer.messages.clear()

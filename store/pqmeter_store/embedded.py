@@ -113,7 +113,8 @@ class EmbeddedEngine:
         try:
             yield connection
         except (RuntimeError, MemoryError) as error:
-            if is_out_of_memory(error):
+            # A result that does not fit in this process cancels the buffer that it goes to.
+            if is_out_of_memory(error) or "AFTER_BUFFER_CANCELED" in str(error):
                 raise OutOfMemoryError from error
             raise StoreError(f"ClickHouse in {self.directory}: {error}") from error
         finally:

@@ -63,6 +63,15 @@ def extents(engine: Engine, experiment: str, dimensions: Sequence[str]) -> dict[
     }
 
 
+def largest_segments(engine: Engine, experiment: str, dimensions: Sequence[str]) -> dict[str, int]:
+    """How many records each dimension's commonest value has."""
+    sizes = (f"arrayMax(sumMap([ifNull(toString({n}), '')], [1]).2) AS _{n}" for n in dimensions)
+    found = engine.query(
+        f"SELECT {', '.join(sizes)} FROM records FINAL WHERE {_OWN}", {"name": experiment}
+    )
+    return dict(zip(dimensions, found.row(0), strict=True))
+
+
 class Rollups:
     """Each has `side`, `dimension` and `segment`, named as in a report. Times are Unix seconds.
 

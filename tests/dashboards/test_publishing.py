@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -13,8 +14,10 @@ from pqmeter_api.app import create_app
 from pqmeter_api.settings import Settings
 from pqmeter_lab.simulated_fleet import LARGE_AND_FAST, SMALL_AND_SLOW, Fleet
 from pqmeter_reports.publish import refresh
+from pqmeter_reports.publish.live import LiveResults
 from pqmeter_reports.publish.publisher import Publisher
 from pqmeter_reports.render.colours import arm_colours
+from pqmeter_store import rollups
 from pqmeter_store.engine import StoreError
 from pqmeter_store.results import Results, replace_results, store_time
 from pqmeter_store.store import open_store
@@ -221,3 +224,41 @@ def test_the_manual_names_every_result_table_and_column(store):
         "WHERE database = currentDatabase() AND startsWith(table, 'result_')"
     )
     assert {*columns["table"], *columns["name"]} - set(re.findall(r"`(\w+)`", manual)) == set()
+
+
+def test_a_dimension_waits_until_a_segment_is_large_enough_for_an_interval(store):
+    records = only(small_fleet("growing", connections=400), "vantage")
+    for count, dimensions in ((200, {"all"}), (400, {"all", "vantage"})):
+        store.insert(records[:count])
+        publish(store)
+        assert set(table(store, "segments")["dimension"]) == dimensions
+
+
+def test_a_round_with_nothing_new_reads_no_record(store, monkeypatch):
+    store.insert(PLAIN)
+    publisher = Publisher(store.engine, budget=BUDGET)
+    live = LiveResults(store.engine, window_s=3600, budget=BUDGET, at_most=0)
+    publisher.publish()
+    live.refresh()
+    query, asked = store.engine.query, []
+    monkeypatch.setattr(store.engine, "query", lambda sql, *a: asked.append(sql) or query(sql, *a))
+    publisher.publish()
+    live.refresh()
+    assert asked and not [sql for sql in asked if "FROM records" in sql]
+
+
+def test_plain_sums_cover_every_record_and_odd_ones_do_not_bend_adoption(store, monkeypatch):
+    monkeypatch.setattr(rollups, "_COUNTED_MINUTES", 100)
+    records = only(small_fleet("odd", connections=2000))
+    place = pl.int_range(pl.len())
+    clocks = pl.when(place == 0).then(datetime(1971, 1, 1, tzinfo=UTC)).when(place > 1).then("ts")
+    rates = pl.when(place == 2).then(1e-6).otherwise(1.0)
+    store.insert(records := records.with_columns(ts=clocks, sample_rate=rates))
+    publish(store)
+    counts = table(store, "connections")
+    assert counts["failures"].sum() == (records["outcome"] != "ok").sum()
+    hours = counts.group_by(pl.from_epoch("minute").dt.truncate("1h")).agg(pl.sum("records"))
+    expected = records["ts"].dt.replace_time_zone(None).dt.truncate("1h").value_counts()
+    assert dict(hours.rows()) == dict(expected.rows())
+    adoption = table(store, "adoption")
+    assert adoption["period"].n_unique() == 24 and adoption["share"].max() < 0.8

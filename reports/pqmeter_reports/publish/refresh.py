@@ -18,10 +18,12 @@ from pqmeter_store.cancelling import CancellableEngine, CancelledError
 from pqmeter_store.experiments import unknown_experiment
 from pqmeter_store.record import METRICS
 from pqmeter_store.results import Results, store_time
-from pqmeter_store.rollups import EVERYTHING, MOST_VALUES, Rollups, extents
+from pqmeter_store.rollups import EVERYTHING, MOST_VALUES, Rollups, extents, largest_segments
 
 DIMENSIONS = ("os", "vantage", "country", "ip_version", "resumed")
 
+# A 95% interval for p95 needs 72 connections an arm. A dimension waits until a segment has them.
+_LEAST_SEGMENT = 144
 _WHOLE = "all connections"
 _LOG = logging.getLogger("pqmeter.publishing")
 
@@ -46,6 +48,14 @@ class Refresh:
             raise unknown_experiment(self._engine, self._experiment)
         present = {name for extent in sides.values() for name in extent.present}
         dimensions = [name for name in DIMENSIONS if name in present]
+        if dimensions and records < MOST_VALUES * _LEAST_SEGMENT:
+            largest = largest_segments(self._engine, self._experiment, dimensions)
+            dimensions = [
+                name
+                for name in dimensions
+                if largest[name] >= _LEAST_SEGMENT
+                or any(extent.values[name] > MOST_VALUES for extent in sides.values())
+            ]
         for side, extent in sides.items():
             metric = next((m for m in METRICS if f"{m}_us" in extent.present), METRICS[0])
             options = self._options.model_copy(update={"side": side, "metric": metric})
