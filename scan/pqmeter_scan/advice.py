@@ -119,6 +119,8 @@ class Section:
 def faults(target: str, result: Result, policy: Policy) -> list[Fault]:
     """What stands between an endpoint and the policy, over one transport."""
     whole = result.whole
+    if ANSWERS in whole.unmet and whole.authentication == "breaks":
+        return [_BREAKS]
     found = [_of_rule(rule) for rule in policy.rules if rule.code in whole.unmet]
     if CONNECT in whole.unmet:
         found = [*_of_chains(result), *found]

@@ -68,6 +68,7 @@ class _Examination:
         self._samples: list[Answer] = []  # of the usual hello, those that worked
         self._failures: list[Answer] = []  # and those that did not
         self._gaps = 0  # times that it failed again and again
+        self._cut_short: Answer | None = None  # a flight that began only for a wider hello
         self._notes: list[str] = []
         self.contact: Contact | None = None
 
@@ -124,12 +125,22 @@ class _Examination:
                 if await self._adopt(hello):
                     await self._narrow(first)
                     return None
+        if first.was_refused and self._cut_short:
+            reason = f"It has no classical chain, and fails in another: {self._cut_short.failure}."
+            return Finding(
+                status="unreachable",
+                reason="No handshake completes.",
+                authentication="breaks",
+                authentication_reason=reason,
+            )
         return _without_handshake(answers)
 
     async def _adopt(self, hello: Hello) -> bool:
         """Makes it the usual hello, if it works."""
         if (answer := await inquire(self._ask, hello)).worked:
             self._usual, self._samples, self._failures = hello, [answer], []
+        elif answer.tls_version == "TLSv1.3" and not answer.alert:
+            self._cut_short = answer
         return answer.worked
 
     async def _narrow(self, first: Answer) -> None:

@@ -45,6 +45,7 @@ EXPECTED = {
     "malformed": ("classical", []),
     "resets on ML-DSA": ("breaks", [CONNECT]),
     "stalls in its flight": ("breaks", [CONNECT]),
+    "stalls in its only chain": ("breaks", ["answers"]),
 }
 
 
@@ -122,6 +123,7 @@ def estate(chain, tmp_path_factory):
             ),
             "resets on ML-DSA": start(relays.blocking(both, lambda hello: b"\t\4\t\5" in hello)),
             "stalls in its flight": start(relays.stalling_after(both, 16_700)),
+            "stalls in its only chain": start(relays.stalling_after(ours(large), 16_700)),
         }
 
 
