@@ -21,7 +21,9 @@ from pqmeter_analysis.statistics.percentile import count_needed
 BEST_FIRST: tuple[Decision, ...] = ("within_budget", "undecided", "over_budget")
 
 _MOST_GROWTH = 1000
-_POWER = 0.84  # In standard errors: advice that is followed decides four times in five.
+# The distance from the limit should be so many times the interval's reach. For a 95% interval that
+# is 0.84 standard errors more, which decides four times in five.
+_SPARE = 1.43
 # An estimate that is undecided tends to lie nearer to the limit than the truth does. These standard
 # errors are added to its distance, in quadrature. Simulation gave the value.
 _FURTHER = 0.55
@@ -160,7 +162,7 @@ def _check_time(pair: Pair, limit: TimeLimit, terms: Terms) -> _Result:
 
     error = reach / errors(1)
     needed = error / max(math.hypot(max(room, 0), _FURTHER * error), 1)
-    return _Result(check, growth=_least(lambda g: (errors(g) + _POWER) * needed < math.sqrt(g)))
+    return _Result(check, growth=_least(lambda g: _SPARE * errors(g) * needed < math.sqrt(g)))
 
 
 def _check_failures(pair: Pair, terms: Terms) -> _Result:
@@ -190,7 +192,7 @@ def _check_failures(pair: Pair, terms: Terms) -> _Result:
     if not (pair.arm.failure_rate or pair.baseline.failure_rate):
         return _Result(check, growth=_least(decides))
     errors = -float(ndtri(terms.confidence.tail_of_one_look))
-    growth = (errors + _POWER) ** 2 / (errors**2 / _least(decides) + _FURTHER**2)
+    growth = (_SPARE * errors) ** 2 / (errors**2 / _least(decides) + _FURTHER**2)
     return _Result(check, growth=max(growth, connections_needed(terms.budget) / pair.rows))
 
 
