@@ -43,6 +43,8 @@ _SETTINGS = {
     "skip_unavailable_shards": 0,
     # A report must see the import before it, also on another replica or in ClickHouse Cloud.
     "select_sequential_consistency": 1,
+    # Where a shard has replicas, an acknowledged insert must survive the loss of one.
+    "insert_quorum": "auto",
 }
 _SHARD_IS_AWAY = ("ALL_CONNECTION_TRIES_FAILED", "All connection tries failed")
 

@@ -59,6 +59,7 @@ def test_nginx_gives_a_record_for_each_connection(load, nginx_log):
     }
     assert set(records["labels"]) == {'{"assigned":"false","rtt":"smoothed"}'}
     assert records["rtt_us"].min() > 0
+    assert set(records["signature"]) == {"ecdsa_secp256r1_sha256"}
     assert "127.0.0.77" not in records.write_csv()
     assert "later requests on a connection: 8." in " ".join(imported.notes)
 
