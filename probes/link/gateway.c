@@ -191,7 +191,7 @@ static void carry_datagrams(struct gateway *gateway)
     }
     for (size_t i = 0; i < udp_client_count(gateway); i++) {
         const struct udp_client *client = &gateway->udp_clients[i];
-        while (gateway->watched[3 + i].revents &&
+        while (gateway->watched[3 + i].revents && client->outlet >= 0 &&
                (count = recv(client->outlet, bytes, sizeof bytes, MSG_DONTWAIT)) > 0)
             sendto(inlet, bytes, (size_t)count, 0, &client->address.any, sizeof client->address);
     }

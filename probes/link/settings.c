@@ -15,7 +15,7 @@ static const char *distribution = "normal", *rate, *uplink, *loss;
 
 static const struct flag flags[] = {
     {"rtt", "TIME", "the round trip, half in each direction (default: 0)",
-     .duration_ns = &settings.rtt_ns, .most = 60},
+     .duration_ns = &settings.rtt_ns, .most = 60, .heading = "The link"},
     {"jitter", "TIME", "the standard deviation of the round trip (default: 0)",
      .duration_ns = &settings.jitter_ns, .most = 60},
     {"distribution", "normal|pareto-normal", "the shape of the jitter (default: normal)",
@@ -38,7 +38,7 @@ static const struct flag flags[] = {
      .text = &settings.congestion},
     {"ipv6", NULL, "give the ends IPv6 addresses, and not IPv4 ones", .on = &settings.ipv6},
     {"relay", "HOST:PORT", "relay TCP to this loopback address, with no namespaces",
-     .text = &settings.relay},
+     .text = &settings.relay, .heading = "Running"},
     {"enter", "NAMESPACE", "run the command after -- at this end of a running link",
      .text = &settings.enter},
     {"forward", "ADDRESS:PORT", "listen at the end that --enter names, for this server outside",

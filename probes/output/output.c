@@ -23,7 +23,7 @@ static int64_t spool_limit_bytes = 256 << 20;
 
 const struct flag output_flags[] = {
     {"output", "WHERE", "-, a file to append to, kafka://BROKERS[/TOPIC] or https://API",
-     .text = &destination},
+     .text = &destination, .heading = "Where the records go"},
     {"kafka-config", "FILE", "librdkafka properties, such as those for TLS and SASL",
      .text = &kafka_config},
     {"spool", "DIR", "keeps records until Kafka or the API has them, across restarts",

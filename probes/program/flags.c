@@ -30,11 +30,15 @@ static void print_flag(const char *name, const char *value, const char *help)
 
 static _Noreturn void print_help(const struct usage *usage)
 {
-    printf("Usage: %s [FLAGS]\n\n%s\n\nExample:\n    %s\n\nFlags:\n", program_invocation_short_name,
+    printf("Usage: %s [FLAGS]\n\n%s\n\nExample:\n    %s\n", program_invocation_short_name,
            usage->summary, usage->example);
     for (const struct flag *const *table = usage->tables; *table; table++)
-        for (const struct flag *flag = *table; flag->name; flag++)
+        for (const struct flag *flag = *table; flag->name; flag++) {
+            if (flag->heading || flag == usage->tables[0])
+                printf("\n%s:\n", flag->heading ? flag->heading : "Flags");
             print_flag(flag->name, flag->value, flag->help);
+        }
+    printf("\n");
     print_flag("version", NULL, "print the version");
     print_flag("help", NULL, "print this text");
     exit(0);

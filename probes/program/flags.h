@@ -23,7 +23,8 @@ struct flag {
     int64_t *bytes;
     int64_t *duration_ns;
     double *number;
-    double least, most; /* the range of a number, in seconds for a duration */
+    double least, most;  /* the range of a number, in seconds for a duration */
+    const char *heading; /* starts a group in --help */
 };
 
 struct usage {

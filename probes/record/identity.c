@@ -22,7 +22,7 @@ static struct text_list labels;
 
 const struct flag identity_flags[] = {
     {"experiment", "NAME", "the experiment that the records belong to (default: default)",
-     .list = &experiments},
+     .list = &experiments, .heading = "Naming the records"},
     {"vantage", "NAME", "where this runs (default: the host's name)", .text = &vantage},
     {"run", "ID", "names this run (default: a new UUID)", .text = &run},
     {"origin", "measured|emulated|relay", "what the network was (default: measured)",

@@ -17,7 +17,7 @@ static struct server_settings settings = {
 
 static const struct flag flags[] = {
     {"listen", "HOST:PORT", "may be repeated; port 0 takes a free one (default: 127.0.0.1:4433)",
-     .list = &settings.listen},
+     .list = &settings.listen, .heading = "Serving"},
     {"quic", NULL, "also shake hands over QUIC, on the same ports in UDP", .on = &settings.quic},
     {"stack", "openssl|s2n", "s2n serves hybrid TLS 1.2, with --historical (default: openssl)",
      .text = &settings.stack},
@@ -30,7 +30,7 @@ static const struct flag flags[] = {
      .text = &settings.client_ca},
     {"portable", "ARM", "run liboqs's portable C for this arm; may be repeated",
      .list = &settings.portable_arms},
-    {"historical", "DIR", "load NTRU-HRSS, SIKE and s2n from the modules in this folder",
+    {"historical", "DIR", "load the modules that the studies need from this folder",
      .text = &settings.historical},
     {"timeout", "TIME", "for a handshake, and then for each request (default: 30s)",
      .duration_ns = &settings.timeout_ns, .least = 0.001, .most = 3600},
@@ -39,7 +39,7 @@ static const struct flag flags[] = {
     {"threads", "N", "threads that serve connections (default: 1)", .count = &settings.threads,
      .least = 1, .most = 1024},
     {"record", "marked|all", "whom to record: probes with --marker, or everyone (default: marked)",
-     .text = &settings.record},
+     .text = &settings.record, .heading = "Recording"},
     {"extra-chain", "SIZES",
      "record everyone, with a chain larger by one of these, such as 0,4kB,9kB",
      .text = &settings.extra_chain},

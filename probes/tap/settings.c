@@ -21,12 +21,13 @@ static struct text_list ports;
 static const char *offering;
 
 static const struct flag flags[] = {
-    {"interface", "NAME", "watch this network interface, or any", .text = &settings.interface},
+    {"interface", "NAME", "watch this network interface, or any", .text = &settings.interface,
+     .heading = "Watching"},
     {"read", "FILE", "read this pcap or pcapng file; - is standard input", .text = &settings.file},
     {"port", "N", "a server's port; may be repeated (default: 443, and in a file every port)",
      .list = &ports},
     {"arm", "NAME", "this server's arm in a randomised rollout; needs --offering",
-     .text = &settings.arm},
+     .text = &settings.arm, .heading = "Recording"},
     {"offering", "GROUP", "with --arm, record only clients that offer this group",
      .text = &offering},
     {"baseline", "ARM", "the arm that reports compare the others with", .text = &settings.baseline},

@@ -33,6 +33,8 @@ from pqmeter_store.record import FIELD_BY_NAME, MAX_LABEL_NAME_BYTES, MAX_TEXT_B
 
 # Enough to keep a server busy on a short link.
 _LOAD_CONCURRENCY = "16"
+# Enough that a burst's first handshakes, which are slower, do not count for much.
+_LOAD_COUNT = "1500"
 _HEADINGS = {
     "What to compare": "--arm --chain --client-chain --chain-from --count --body --experiment",
     "The link": "--rtt --rate --loss --initcwnd --like",
@@ -163,6 +165,8 @@ def command(
         chain_from=chain_from,
         has_target=bool(target),
     )
+    if (server_pid or at) and not (source or like or quick):
+        flags.setdefault("count", (_LOAD_COUNT,))
     scenario = load(flags=flags)
     if (server_pid or at) and not any(client.traffic.concurrency for client in scenario.clients):
         scenario = load(flags=flags | {"concurrency": (_LOAD_CONCURRENCY,)})
