@@ -1,12 +1,15 @@
-"""The fixed samples that the store keeps. The migration `0006_samples` describes them."""
+"""The fixed samples. A hash of a record's id, or of its client, decides whether it is in one.
+
+The hashes are the columns `lot_by_id` and `lot_by_client`, from 0 to HASHES - 1.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
 
-LOTS = 65536
-KEPT_LOTS = 2048
+HASHES = 65536
+KEPT_HASHES = 2048
 
-IS_KEPT = f"(lot_by_id < {KEPT_LOTS} OR lot_by_client < {KEPT_LOTS} OR outcome != 'ok')"
+IS_KEPT = f"(lot_by_id < {KEPT_HASHES} OR lot_by_client < {KEPT_HASHES} OR outcome != 'ok')"
 """Whether a record is in the table `samples` too."""
 
 MANY_CLIENTS = 10_000
@@ -14,16 +17,16 @@ MANY_CLIENTS = 10_000
 
 
 @dataclass(frozen=True)
-class Lots:
-    """The records that drew one of the first `count` lots. By default, all."""
+class HashRange:
+    """The records whose hash is below `count`. By default, all."""
 
     by: Literal["id", "client"] = "id"
-    count: int = LOTS
+    count: int = HASHES
 
     @property
     def condition(self) -> str:
-        return f"lot_by_{self.by} < {self.count}" if self.count < LOTS else "1"
+        return f"lot_by_{self.by} < {self.count}" if self.count < HASHES else "1"
 
     @property
     def are_kept(self) -> bool:
-        return self.count <= KEPT_LOTS
+        return self.count <= KEPT_HASHES

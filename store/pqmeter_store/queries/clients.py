@@ -10,7 +10,7 @@ from pqmeter_analysis.summaries.contents import SegmentKey
 from pqmeter_store.queries.first_look import is_full
 from pqmeter_store.queries.selection import ID_BITS
 from pqmeter_store.queries.source import Source
-from pqmeter_store.sampling import LOTS, MANY_CLIENTS
+from pqmeter_store.sampling import HASHES, MANY_CLIENTS
 
 _MOST_CLIENTS = 100_000
 _MOST_ROWS = 1_000_000
@@ -21,14 +21,14 @@ def read_clients(
     source: Source, *, baseline: int, seed: int
 ) -> tuple[dict[SegmentKey, Clients], float]:
     """Also the share of the clients that the least times come from."""
-    among = source.selection.lots.count if source.selection.lots.by == "client" else LOTS
-    lots = among
-    if source.rows > _MOST_CLIENTS and (clients := source.rough_clients * among / LOTS):
+    among = source.selection.hashes.count if source.selection.hashes.by == "client" else HASHES
+    hashes = among
+    if source.rows > _MOST_CLIENTS and (clients := source.rough_clients * among / HASHES):
         share = max(MANY_CLIENTS / clients, _MOST_ROWS / source.rows)
-        lots = max(int(among * min(share, _MOST_CLIENTS / clients, 1)), 1)
+        hashes = max(int(among * min(share, _MOST_CLIENTS / clients, 1)), 1)
     counts = _count(source)
     paths = (
-        _paths(source, lots, baseline, seed).partition_by("segment", as_dict=True)
+        _paths(source, hashes, baseline, seed).partition_by("segment", as_dict=True)
         if len(counts)
         else {}
     )
@@ -37,7 +37,7 @@ def read_clients(
         by_arm = Counter(dict(own["arm", "clients"].iter_rows()))
         key = source.counted.contents.segment_keys[segment]
         found[key] = Clients(by_arm.pop(-1), by_arm, paths.get((segment,)))
-    return found, lots / among
+    return found, hashes / among
 
 
 def _numbers(source: Source) -> dict[str, str]:
@@ -62,13 +62,13 @@ def _count(source: Source) -> pl.DataFrame:
     )
 
 
-def _paths(source: Source, lots: int, baseline: int, seed: int) -> pl.DataFrame:
+def _paths(source: Source, hashes: int, baseline: int, seed: int) -> pl.DataFrame:
     """A minimum falls as the count grows, so the larger arm keeps as many as the smaller has.
 
     A draw is a duration whose upper bits are a seeded hash of the record's id. Sorting then
     shuffles a path's draws, and the first n of them are a fair choice of n.
     """
-    selection, columns = source.smallest_with(lots), _numbers(source)
+    selection, columns = source.smallest_with(hashes), _numbers(source)
     shuffle = f"bitAnd(intHash64({ID_BITS} + {seed}), {2**64 - 1 - FAILED})"
     segments = "".join(f"{sql} AS {name}, " for name, sql in columns.items())
 
@@ -99,7 +99,7 @@ def _paths(source: Source, lots: int, baseline: int, seed: int) -> pl.DataFrame:
                         groupArraySortedIf({_MOST_HANDSHAKES})(
                             bitOr({shuffle}, toUInt64({selection.duration})), {is_full(source)}
                         ) AS draws
-                    FROM {selection.kept} AND client_key != 0 AND lot_by_client < {lots}
+                    FROM {selection.kept} AND client_key != 0 AND lot_by_client < {hashes}
                     GROUP BY path, {", ".join(columns)}
                 )
                 GROUP BY segment, path, own_arm

@@ -18,7 +18,7 @@ from pqmeter_store.queries.selection import ID_BITS, TIME_US, WEIGHT
 from pqmeter_store.queries.source import Source
 from pqmeter_store.queries.sql import lookup, nanoseconds, text
 from pqmeter_store.queries.traits import trait
-from pqmeter_store.sampling import KEPT_LOTS, LOTS
+from pqmeter_store.sampling import HASHES, KEPT_HASHES
 
 LOOK_ROWS = 200_000
 
@@ -54,9 +54,9 @@ def first_look(source: Source, named: Sequence[Dimension]) -> tuple[Look, dict[s
     """
     rows, weight = source.selection.kept, WEIGHT if source.counted.is_weighted else "65536"
     if source.rows > LOOK_ROWS * 5 // 4:
-        lots, most = _lots_of_each_row(source)
-        rows = f"{source.smallest_with(most).kept} AND lot_by_id < {lots}"
-        weight = f"{weight} * {_lots_for(source, source.rows)} / {lots}"
+        hashes, most = _hashes_of_each_row(source)
+        rows = f"{source.smallest_with(most).kept} AND lot_by_id < {hashes}"
+        weight = f"{weight} * {_hashes_for(source, source.rows)} / {hashes}"
     labels = _small_labels(source, rows)
     fields = map(field_dimension, (*SETTLED_FIELDS, CLIENT, "run"))
     dimensions = {each.name: each for each in (*fields, *labels, *named)}
@@ -128,24 +128,24 @@ def _fell_back(source: Source) -> str:
     return f"toBool({' OR '.join(each) or 0})"
 
 
-def _lots_for(source: Source, wanted: int, rows: int | None = None) -> int:
-    """How many lots by id hold about so many of the rows."""
-    lots = source.selection.lots
-    among = lots.count if lots.by == "id" else LOTS
+def _hashes_for(source: Source, wanted: int, rows: int | None = None) -> int:
+    """How many hashes by id hold about so many of the rows."""
+    hashes = source.selection.hashes
+    among = hashes.count if hashes.by == "id" else HASHES
     return min(max(among * wanted // (rows or source.rows), 1), among)
 
 
-def _lots_of_each_row(source: Source) -> tuple[str, int]:
+def _hashes_of_each_row(source: Source) -> tuple[str, int]:
     """As SQL, and the most that a success may get. The table of samples has every failure."""
-    usual = _lots_for(source, _usual_rows(source))
+    usual = _hashes_for(source, _usual_rows(source))
     columns, arms = source.counted.numbering.columns, len(source.counted.contents.arms)
     tables: dict[int | None, dict[int, float]] = {}
     for (breakdown, number), own in source.counts.items():
         for arm, counts in own.items():
-            if (lots := _lots_for(source, _ROWS_AN_ARM, counts.count())) > usual:
-                tables.setdefault(breakdown, {})[number * arms + arm] = lots
+            if (hashes := _hashes_for(source, _ROWS_AN_ARM, counts.count())) > usual:
+                tables.setdefault(breakdown, {})[number * arms + arm] = hashes
     failures = sum(each.count(failed=True) for each in source.counts[WHOLE].values())
-    terms = [str(usual), f"{source.selection.failed} * {_lots_for(source, _FAILURES, failures)}"]
+    terms = [str(usual), f"{source.selection.failed} * {_hashes_for(source, _FAILURES, failures)}"]
     for at, table in tables.items():
         segment = "0" if at is None else columns[f"segment_{at}"]
         terms.append(lookup(f"{segment} * {arms} + {columns['arm']}", table, 0, "UInt32"))
@@ -155,8 +155,8 @@ def _lots_of_each_row(source: Source) -> tuple[str, int]:
 
 def _usual_rows(source: Source) -> int:
     """A fleet of probes needs enough of each path, since any one of them can decide."""
-    lots = min(_lots_for(source, LOOK_ROWS), KEPT_LOTS)
-    some = f"{source.smallest_with(lots).kept} AND lot_by_id < {lots}"
+    hashes = min(_hashes_for(source, LOOK_ROWS), KEPT_HASHES)
+    some = f"{source.smallest_with(hashes).kept} AND lot_by_id < {hashes}"
     counts = source.select(f"SELECT uniqExact(client_key), uniqExact(path_key) FROM {some}")
     clients, paths = counts.row(0)
     for_paths = 0 if clients > _MOST_PROBES else min(int(paths) * _ROWS_A_PATH, _MOST_ROWS)

@@ -21,7 +21,7 @@ from pqmeter_store.queries.sql import (
     text,
 )
 from pqmeter_store.queries.traits import trait
-from pqmeter_store.sampling import Lots
+from pqmeter_store.sampling import HashRange
 
 EXCLUSIONS = ("local", "missing_metric", "filtered_failures", "outage", "outweighing", "stray_arms")
 TIME_US = f"ifNull(toUnixTimestamp64Micro(ts), {ABSENT})"
@@ -57,14 +57,14 @@ class Selection:
     outages: tuple[Outage, ...] = ()
     outweighing_rate: float = 0
     main_arms: tuple[str, ...] = ()
-    lots: Lots = field(default_factory=Lots)
+    hashes: HashRange = field(default_factory=HashRange)
     table: str = "records"
     is_plain: bool = False
 
     @property
     def unfiltered(self) -> str:
         """What follows FROM: the records of one side, time window and sample."""
-        conditions = [f"experiment = {text(self.experiment)}", self.lots.condition]
+        conditions = [f"experiment = {text(self.experiment)}", self.hashes.condition]
         for bound, comparison in ((self.since, ">="), (self.until, "<")):
             if bound:
                 conditions.append(f"ts {comparison} {moment(microseconds(bound))}")

@@ -14,7 +14,7 @@ from pqmeter_store.queries.contents import Counted, count_rows
 from pqmeter_store.queries.counting import count_cells
 from pqmeter_store.queries.selection import Selection
 from pqmeter_store.queries.sql import select, text
-from pqmeter_store.sampling import KEPT_LOTS, LOTS, MANY_CLIENTS, Lots
+from pqmeter_store.sampling import HASHES, KEPT_HASHES, MANY_CLIENTS, HashRange
 from pqmeter_store.tables import Tables, local_name
 
 Columns = Mapping[str, str]
@@ -40,8 +40,12 @@ class Source:
             return source
         if contents.rows > at_most:
             by_client = source.rough_clients > MANY_CLIENTS
-            lots = Lots("client" if by_client else "id", max(LOTS * at_most // contents.rows, 1))
-            source = replace(source, selection=replace(source.smallest_with(lots.count), lots=lots))
+            hashes = HashRange(
+                "client" if by_client else "id", max(HASHES * at_most // contents.rows, 1)
+            )
+            source = replace(
+                source, selection=replace(source.smallest_with(hashes.count), hashes=hashes)
+            )
         cells = count_cells(engine, source.selection, counted.numbering.dimensions, with_bytes=True)
         return replace(source, counts=counted.numbering.counts(cells))
 
@@ -51,18 +55,18 @@ class Source:
 
     @property
     def sample(self) -> Sample | None:
-        lots, rows = self.selection.lots, self.counted.contents.rows
-        return Sample(records=self.rows, of=rows, by=lots.by) if lots.count < LOTS else None
+        hashes, rows = self.selection.hashes, self.counted.contents.rows
+        return Sample(records=self.rows, of=rows, by=hashes.by) if hashes.count < HASHES else None
 
     @cached_property
     def rough_clients(self) -> int:
         """Of all that was counted, from a thirty-second of the clients."""
         table = "samples" if self.counted.has_samples else "records"
-        some = replace(self.counted.selection, lots=Lots("client", KEPT_LOTS), table=table)
+        some = replace(self.counted.selection, hashes=HashRange("client", KEPT_HASHES), table=table)
         found = select(
             self.engine, f"SELECT uniqExact(client_key) FROM {some.kept} AND client_key != 0"
         )
-        return int(found.item()) * LOTS // KEPT_LOTS
+        return int(found.item()) * HASHES // KEPT_HASHES
 
     @property
     def segments(self) -> str:
@@ -75,9 +79,9 @@ class Source:
         ]
         return f"arrayJoin([0, {', '.join(f'toUInt16({each})' for each in own)}])" if own else "0"
 
-    def smallest_with(self, lots: int) -> Selection:
-        """The selection, in the smallest table that has all records of so many lots."""
-        is_kept = self.counted.has_samples and lots <= KEPT_LOTS
+    def smallest_with(self, hashes: int) -> Selection:
+        """The selection, in the smallest table that has all records of so many hashes."""
+        is_kept = self.counted.has_samples and hashes <= KEPT_HASHES
         return replace(self.selection, table="samples") if is_kept else self.selection
 
     def staged(self, first: Columns, *later: Columns) -> str:
