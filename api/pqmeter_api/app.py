@@ -36,7 +36,7 @@ def create_app(store: Store, settings: Settings | None = None) -> FastAPI:
         dependencies=[Depends(authorise_any)],
         responses=documented(401, 403, 503),
     )
-    app.add_middleware(ReportQueue, engine=store.engine)
+    app.add_middleware(ReportQueue)
     app.state.pools = ThreadPools()
     app.state.store = store
     app.state.inserts = SharedInserts(store, source="http")

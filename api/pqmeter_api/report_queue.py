@@ -16,7 +16,6 @@ from prometheus_client import Histogram
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pqmeter_store.engine import Engine
 from pqmeter_store.memory import is_memory_tight, release_memory
 
 CONCURRENT_REPORTS = 2
@@ -60,8 +59,8 @@ async def _leaving(receive: Receive) -> None:
 class ReportQueue:
     """ASGI middleware."""
 
-    def __init__(self, app: ASGIApp, engine: Engine) -> None:
-        self._app, self._engine = app, engine
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
         self._going_alone = asyncio.Lock()
         self._at_once = 1 if is_memory_tight() else CONCURRENT_REPORTS
         self._places = asyncio.Semaphore(self._at_once)
@@ -104,10 +103,11 @@ class ReportQueue:
                 await self._make_alone(scope, answer)
 
     async def _make_alone(self, scope: Scope, answer: _Answer) -> None:
+        engine = scope["app"].state.store.engine
         async with self._going_alone, AsyncExitStack() as places:
             for _ in range(self._at_once):
                 await places.enter_async_context(self._places)
-            await asyncio.to_thread(release_memory, self._engine)
+            await asyncio.to_thread(release_memory, engine)
             answer.messages.clear()
             await self._app(dict(scope), answer.receive, answer.send)
-            await asyncio.to_thread(release_memory, self._engine)
+            await asyncio.to_thread(release_memory, engine)
