@@ -1,7 +1,7 @@
 # The C programs. This works alone (cmake -B build && cmake --build build && cmake --install build)
 # and under scikit-build-core, which puts them beside the Python commands.
 cmake_minimum_required(VERSION 3.18)
-project(pqmeter VERSION 0.2.0 LANGUAGES C)
+project(pqmeter VERSION 0.3.0 LANGUAGES C)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "pqmeter's C programs need Linux, for epoll and TCP_INFO.")
