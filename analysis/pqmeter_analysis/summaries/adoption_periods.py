@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-DAY_S = 86_400
-MONTH_S = 30 * DAY_S
-_YEAR_S = 365 * DAY_S
-_LENGTHS_S = (60, 600, 3600, 6 * 3600, DAY_S, 7 * DAY_S, MONTH_S, _YEAR_S)
+from pqmeter_analysis.model.periods import DAY_S, MONTH_S, YEAR_S, period_for
+
 _MOST_PERIODS = 40
 # Unix time began on a Thursday, and a week begins on a Monday.
 _MONDAY_S = 4 * DAY_S
 # No experiment pauses for this long, and a clock that was never set is off by more.
-_WRONG_CLOCK_GAP_S = 2 * _YEAR_S
+_WRONG_CLOCK_GAP_S = 2 * YEAR_S
 # A period is full when the records reach this far into it, as a day's log that ends at 23:10 does.
 _FULL = 0.95
 
@@ -74,11 +72,10 @@ def periods_for(days: Sequence[Day], *, now_s: float) -> Periods:
 full_until_s=1000000080, strays=1)
     """
     if not days:
-        return Periods(length_s=_LENGTHS_S[0], edges=())
+        return Periods(length_s=period_for(0, most=_MOST_PERIODS), edges=())
     bulk = _bulk(days, now_s)
     first_s, last_s = bulk[0].first_s, bulk[-1].last_s
-    fitting = (each for each in _LENGTHS_S if last_s - first_s < each * _MOST_PERIODS)
-    length_s = next(fitting, _YEAR_S)
+    length_s = period_for(last_s - first_s, most=_MOST_PERIODS)
     edges = _edges(first_s, last_s, length_s)
     is_last_full = last_s >= edges[-2] + _FULL * (edges[-1] - edges[-2])
     return Periods(

@@ -21,7 +21,7 @@ HARDLY_ANY = 0.02
 _MOST_LEVELS = 2**14
 _TIME_LEVELS = 1024
 _MIN_TIMED = 0.95
-# The least span of the records for each length of period, in seconds.
+# The least span of the records for each length of period. A bad hour must show in a month too.
 _PERIODS = ((60 * 86400, 86400), (3 * 3600, 3600), (1800, 600), (300, 60))
 
 

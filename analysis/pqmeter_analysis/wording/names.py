@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from pqmeter_analysis.model.paths import path_name
+from pqmeter_analysis.model.periods import PERIOD_NAMES
 from pqmeter_analysis.model.report import Hotspot, Path, Segment, Value
 from pqmeter_analysis.model.terms import PATH, PERIOD, ROUND_TRIP, TIME
 
@@ -27,7 +28,6 @@ _PLACES = {
     "asn": "in the network AS{}",
     "ip_version": "over IPv{}",
 }
-_PERIODS = {60: "minute", 600: "ten minutes", 3600: "hour", 86400: "day"}
 
 
 def field_words(name: str) -> str:
@@ -99,13 +99,13 @@ def hotspot_name(hotspot: Hotspot) -> str:
     if hotspot.field != PERIOD:
         return f"{hotspot.field}: {hotspot.value}"
     start = datetime.fromisoformat(hotspot.value)
-    return f"{_PERIODS[hotspot.period_s or 3600]} from {start:%Y-%m-%d %H:%M} UTC"
+    return f"{PERIOD_NAMES[hotspot.period_s or 3600]} from {start:%Y-%m-%d %H:%M} UTC"
 
 
 def hotspot_place(hotspot: Hotspot) -> str:
     """For a sentence, such as `on android`."""
     if hotspot.field == PERIOD:
-        return f"in the {_PERIODS[hotspot.period_s or 3600]} from {hotspot.value}"
+        return f"in the {PERIOD_NAMES[hotspot.period_s or 3600]} from {hotspot.value}"
     if hotspot.value == "null":
         return f"where the {field_words(hotspot.field)} is not known"
     if hotspot.field not in _PLACES:

@@ -13,6 +13,7 @@ from pqmeter_analysis.model.adoption import (
 )
 from pqmeter_analysis.model.errors import ReportError
 from pqmeter_analysis.model.options import ReportOptions
+from pqmeter_analysis.model.periods import DAY_S, MONTH_S, PERIOD_NAMES
 from pqmeter_analysis.summaries.adoption import (
     GroupCount,
     holdouts_of,
@@ -21,7 +22,7 @@ from pqmeter_analysis.summaries.adoption import (
     segments_of,
     share_since,
 )
-from pqmeter_analysis.summaries.adoption_periods import DAY_S, MONTH_S, Periods, periods_for
+from pqmeter_analysis.summaries.adoption_periods import Periods, periods_for
 from pqmeter_analysis.wording.figures import counted, percent
 from pqmeter_store.adoption import MOST_SEGMENTS, AdoptionCounts
 from pqmeter_store.engine import Engine
@@ -52,7 +53,7 @@ def _period_words(start_s: int, length_s: int) -> str:
         return f"in {start:%B %Y}" if length_s == MONTH_S else f"in {start:%Y}"
     if length_s >= DAY_S:
         return f"{'on' if length_s == DAY_S else 'in the week from'} {start:%Y-%m-%d}"
-    length = {60: "minute", 600: "10 minutes", 3600: "hour"}.get(length_s, "6 hours")
+    length = PERIOD_NAMES[length_s]
     return f"in the {length} from {start:%Y-%m-%d %H:%M} UTC"
 
 

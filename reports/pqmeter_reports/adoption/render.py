@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from pqmeter_analysis.model.adoption import Adoption, SegmentShare, Share
-from pqmeter_analysis.summaries.adoption_periods import MONTH_S
+from pqmeter_analysis.model.periods import MONTH_S
 from pqmeter_analysis.wording.figures import percent
 from pqmeter_analysis.wording.spreadsheet import guarded
 from pqmeter_reports.render.site import Site
