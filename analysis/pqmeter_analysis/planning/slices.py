@@ -35,6 +35,7 @@ from pqmeter_analysis.summaries.plan import (
 MIN_BLOCKS = 20
 
 _ROWS_A_BLOCK = 100  # Long blocks hold more of the drift, which short ones would take for none.
+_USUAL_BLOCKS = 32  # A burst of failures must fill five blocks, or many replicates miss it.
 _MOST_CLOCKS = 256
 _CLASSES = 8
 _ROWS_A_STRATUM = 20  # In each arm. Thinner strata would make the intervals too narrow.
@@ -106,7 +107,7 @@ def units_of(rows: Look, in_arm: Flags, *, among_many_clients: bool = False) -> 
     fewest = min(map(len, arms), default=0)
     if fewest < 5 * MIN_BLOCKS or not rows.is_timed:
         return Units("connections")
-    count = min(max(fewest // _ROWS_A_BLOCK, MIN_BLOCKS), UNITS)
+    count = min(max(fewest // _ROWS_A_BLOCK, min(fewest // 15, _USUAL_BLOCKS), MIN_BLOCKS), UNITS)
     # Each path has its own blocks, so that every replicate keeps the mix of paths.
     paths, ticks = rows.levels(PATH), np.maximum(rows["time_us"], 0) // TICK_US
     paths = paths * (summed(paths, None) >= max(2 * count, len(rows) / _MOST_CLOCKS))[paths]
