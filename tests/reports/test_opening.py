@@ -109,3 +109,12 @@ def test_failures_of_no_arm_withhold_a_pass_unless_few_or_without_tls(
     unknown = timings("unknown", np.full(failures, np.inf), side="server", **fields)
     report = report_on(timings("A", A, side="server"), timings("B", B, side="server"), unknown)
     assert [each.verdict.code for each in report.segments[0].comparisons] == [code]
+
+
+def test_an_arm_that_is_far_over_on_few_connections_needs_only_a_few_more(report_on):
+    [comparison] = (
+        report_on(timings("A", A[:10]), timings("B", B[:10] + 200)).segments[0].comparisons
+    )
+    count = 10 + comparison.verdict.needs.connections
+    assert count < 50
+    assert report_on(timings("A", A[:count]), timings("B", B[:count] + 200)).over_budget

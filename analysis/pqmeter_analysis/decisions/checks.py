@@ -102,11 +102,7 @@ def judge(pair: Pair, terms: Terms) -> Ruling:
     elif decision == "undecided":
         doubts = [each for each in results if each.check.decision == decision]
         # One check that is over decides, and a pass needs all of them.
-        over = [
-            r
-            for r in doubts
-            if r.check.low is not None and (r.check.value or 0) > (r.check.allowed or 0)
-        ]
+        over = [each for each in doubts if _looks_over(each.check)]
         most = max(doubts, key=lambda each: each.growth)
         most = min([most, *over], key=lambda each: each.growth)
         why, growth = (
@@ -122,6 +118,11 @@ def judge(pair: Pair, terms: Terms) -> Ruling:
         growth=growth,
         rows=pair.rows,
     )
+
+
+def _looks_over(check: Check) -> bool:
+    """Without an interval, only a figure that is far over says anything."""
+    return (check.value or 0) > (check.allowed or 0) * (3 if check.low is None else 1)
 
 
 def _check_time(pair: Pair, limit: TimeLimit, terms: Terms) -> _Result:

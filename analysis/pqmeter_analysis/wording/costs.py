@@ -71,7 +71,7 @@ def amount(check: Check) -> str:
     """Such as `adds 47 ms to`, rounded to what the interval supports."""
     value, low, high = check.value or 0, check.low, check.high
     if low is None or high is None:
-        verb = "adds about {} ms to" if value >= 0 else "saves about {} ms on"
+        verb = "adds about {} ms to" if value >= 0 else "seems to save about {} ms on"
         return verb.format(rounded(abs(value)))
     if low == high == 0:
         return "adds nothing to"

@@ -23,7 +23,7 @@ def against_size(found: ExtraChain) -> str:
         + _place(each, found)
         for at, each in enumerate(found.marks)
     )
-    return f"{time}. {failures} A chain of {marks}."
+    return f"{time}. {failures} With one intermediate, a chain of {marks}."
 
 
 def _range(own: SizeRange) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from pqmeter_analysis.decisions.ranking import harm, severity
 from pqmeter_analysis.decisions.verdict import NEARLY_EVERYONE
@@ -53,10 +54,11 @@ def scope_of(method: Method) -> str:
     runs = [each for each in method.filters if each.startswith("run=")]
     run = _OWN_RUN.fullmatch(runs[0]) if len(runs) == 1 else None
     filters = [each for each in method.filters if not run or each != run[0]]
+    is_open_ended = method.since and method.until and method.until > datetime.now(UTC)
     parts = [
         f"in run {run[1]}" if run else "",
         f"where {filter_words(filters)}" * bool(filters),
-        span_words(method.since, method.until),
+        span_words(method.since, None if is_open_ended else method.until),
     ]
     if sample := method.sample:
         parts.append(f"in a sample of {sample.records:,} of {sample.of:,} records")
