@@ -89,7 +89,7 @@ def test_unmatched_arms_measured_one_after_the_other_get_no_time_blocks_and_a_wa
 def test_a_clock_that_is_years_off_does_not_wreck_the_time_blocks(report_on):
     seconds = np.where(PLACES < 3, -1.5e9, PLACES)
     report = report_on(*(timings(arm, A, client="x", second=seconds) for arm in "AB"))
-    assert (report.segments[0].resampling, report.segments[0].units) == ("time_blocks", 20)
+    assert (report.segments[0].resampling, report.segments[0].units) == ("time_blocks", 32)
 
 
 @pytest.mark.parametrize(

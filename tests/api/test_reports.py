@@ -55,7 +55,7 @@ def test_query_parameters_are_the_reports_options(api, report):
     assert asked["method"]["filters"] == ["os=linux", "resumed=false"]
     assert (asked["seed"], asked["metric"], asked["baseline"]) == (7, "connect", "X25519SIKEp434")
     assert [each["p"] for each in asked["segments"][0]["arms"][0]["percentiles"]] == [50, 80]
-    assert asked["method"]["budget"].startswith("p80=1ms")
+    assert ",p80=1ms," in asked["method"]["budget"]
 
 
 @pytest.mark.parametrize(

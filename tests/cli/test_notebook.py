@@ -4,7 +4,9 @@ import pytest
 import pqmeter
 from pqmeter_reports.render.frames import TABLES
 
-TIMINGS = pl.DataFrame({"kex": ["X25519", "hybrid"] * 50, "took": range(100), "lap": [1, 2] * 50})
+TIMINGS = pl.DataFrame(
+    {"kex": ["X25519", "hybrid"] * 50, "took": range(1, 101), "lap": [1, 2] * 50}
+)
 
 
 def test_a_frame_gives_a_report_whose_tables_are_frames():
@@ -12,8 +14,8 @@ def test_a_frame_gives_a_report_whose_tables_are_frames():
         TIMINGS, columns={"arm": "kex", "handshake": "took"}, unit="ms", percentiles=[50]
     )
     assert pqmeter.table(report, "percentiles")["arm", "value"].rows() == [
-        ("X25519", 48),
-        ("hybrid", 49),
+        ("X25519", 49),
+        ("hybrid", 50),
     ]
     assert all(pqmeter.table(report, name).columns[0] == "experiment" for name in TABLES)
     with pytest.raises(ValueError, match="the tables are: arms, "):

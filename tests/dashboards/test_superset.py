@@ -224,6 +224,7 @@ def test_an_own_charts_sums_by_hour_and_by_day_equal_the_records(analyst, datase
 
 def test_a_copy_of_a_chart_is_saved_to_the_dashboard_that_the_dialog_offers(analyst):
     analyst.open("bytes-and-failures")
+    analyst.choose("Experiment", "second")  # An earlier choice lasts, and may have no bytes.
     with analyst.page.expect_response("**/api/v1/chart/data*"):
         analyst.page.get_by_role("link", name="Bytes in a full handshake").click()
     analyst.page.get_by_role("button", name="Save").click()
@@ -232,7 +233,8 @@ def test_a_copy_of_a_chart_is_saved_to_the_dashboard_that_the_dialog_offers(anal
     dialog.get_by_placeholder("Name").fill("A copy")
     dialog.get_by_role("button", name="Save & go to dashboard").click()
     analyst.page.wait_for_url("**/dashboard/**")
-    assert analyst.settled()["A copy"] == "drawn"
+    states = analyst.settled()
+    assert states["A copy"] == states["Bytes in a full handshake"] == "drawn", states
 
 
 def test_a_change_that_a_restart_would_undo_is_refused(analyst):

@@ -114,6 +114,7 @@ def test_nothing_is_committed_while_the_store_is_down(clickhouse, server_url, br
 
     produce(broker, topic, map(line, range(50)))
     with open_store(server_url) as store:
+        store.prepare_to_write()  # As a worker does when it starts.
         clickhouse.kill()
         with consuming(store, broker, topic):
             eventually(lambda: lag() == 50)

@@ -233,17 +233,11 @@ def test_leaving_out_a_value_keeps_nulls_and_cannot_hide_failures(report_on):
     assert report_on(records, where=["outcome!=timeout"]).method.exclusions.filtered_failures == 1
 
 
-def test_a_label_keeps_its_name_beside_a_field_that_came_later(report_on):
-    def segments(records):
-        return [
-            each.segment["transport"] for each in report_on(records, by="transport").segments[1:]
-        ]
-
-    assert segments(timings("A", [1, 2], transport=[None, "quic"])) == ["quic", "tcp"]
-    assert segments(timings("A", [1, 2], labels=[json.dumps({"transport": "wifi"}), None])) == [
-        "wifi",
-        None,
-    ]
+def test_a_name_means_the_field_and_the_label_needs_its_prefix(report_on):
+    labels = [json.dumps({"transport": "wifi"}), None]
+    records = timings("A", [1, 2], transport=[None, "quic"], labels=labels)
+    for name, values in (("transport", ["quic", "tcp"]), ("labels.transport", ["wifi", None])):
+        assert [each.segment[name] for each in report_on(records, by=name).segments[1:]] == values
 
 
 def test_a_label_can_be_matched_on_and_what_the_arm_decides_cannot(report_on):
@@ -281,9 +275,8 @@ def test_the_opening_blames_the_failures_that_were_counted_and_not_an_outage(rep
     assert "refused" not in answer
 
 
-def test_an_alert_that_only_the_error_names_shows_that_the_group_is_not_offered(report_on):
-    error = "received the alert: handshake failure"
-    refused = timings("B", np.full(50, np.inf), outcome="alert", error=error)
+def test_a_handshake_failure_alert_shows_that_the_group_is_not_offered(report_on):
+    refused = timings("B", np.full(50, np.inf), outcome="alert", alert="handshake failure")
     report = report_on(timings("A", lognormal(1, 50)), refused)
     assert report.answer[0].startswith("Undecided. The target does not offer this group")
 
