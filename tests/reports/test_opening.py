@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pqmeter_reports.render.overview import overview
 from tests.analysis.timings import lognormal, timings
 
 COUNT = 2000
@@ -118,3 +119,11 @@ def test_an_arm_that_is_far_over_on_few_connections_needs_only_a_few_more(report
     count = 10 + comparison.verdict.needs.connections
     assert count < 50
     assert report_on(timings("A", A[:count]), timings("B", B[:count] + 200)).over_budget
+
+
+def test_a_probe_that_is_a_path_and_a_hotspot_has_one_line(report_on):
+    own = dict.fromkeys(("client", "vantage"), np.resize(["oslo", "rome", "lima"], COUNT))
+    added = 20 * (own["client"] == "lima")
+    report = report_on(timings("A", A, **own), timings("B", B + added, **own))
+    assert report.segments[0].comparisons[0].hotspots
+    assert [line.name for line in next(overview(report)).lines if "lima" in line.name] == ["lima"]

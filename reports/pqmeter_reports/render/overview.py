@@ -103,6 +103,7 @@ def _hotspots(comparison: Comparison) -> list[Line]:
     """Without those that have a line already, as a path."""
     paths = [
         {f"{name}={spelled(getattr(path, name))}" for name in ("client", "target", "ip_version")}
+        | {f"vantage={path.client}"}  # A probe is its own client.
         for path in comparison.paths
     ]
 
