@@ -2,8 +2,15 @@ import pytest
 
 from pqmeter_store.store import open_store
 from tests.fleet.clickhouse import servers
+from tests.records import ID_SOURCE
 
 pytest_plugins = ["tests.kafka_fixtures"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Before any fixture, so that a module's shared records are seeded too."""
+    ID_SOURCE.seed(item.nodeid)
 
 
 @pytest.fixture(scope="session", autouse=True)

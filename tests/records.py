@@ -1,10 +1,18 @@
 """Batches of records for tests."""
 
+import random
 import uuid
 
 import polars as pl
 
 from pqmeter_ingest.generated import complete_records
+
+ID_SOURCE = random.Random()
+"""Ids decide what a sample holds and how it is resampled, so each test seeds them anew."""
+
+
+def new_id():
+    return str(uuid.UUID(int=ID_SOURCE.getrandbits(128), version=4))
 
 
 def batch(**columns):
@@ -12,5 +20,5 @@ def batch(**columns):
     defaults = {"experiment": "test", "arm": "A", "outcome": "ok"}
     frame = pl.DataFrame(defaults | columns, nan_to_null=True)
     if "id" not in columns:
-        frame = frame.with_columns(id=pl.Series([str(uuid.uuid4()) for _ in range(frame.height)]))
+        frame = frame.with_columns(id=pl.Series([new_id() for _ in range(frame.height)]))
     return complete_records(frame)

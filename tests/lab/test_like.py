@@ -4,7 +4,6 @@ import io
 import json
 import random
 import tomllib
-import uuid
 from collections import Counter
 
 import polars as pl
@@ -14,6 +13,7 @@ from pqmeter_lab.keys import ScenarioError
 from pqmeter_lab.measured_paths import measured_paths
 from pqmeter_lab.scenario import load_scenario
 from tests.lab.running import exported, measured, pqmeter
+from tests.records import new_id
 
 USERS = """
     count = 40
@@ -102,7 +102,7 @@ def test_a_link_s_loss_is_recovered_from_either_side_s_retransmissions(scenario_
 def import_simulated(tmp_path, fields):
     base = {"v": 1, "ts": "2026-01-01T00:00:00Z", "experiment": "users", "origin": "simulated"}
     base |= {"arm": "X25519", "side": "server", "outcome": "ok", "handshake_us": 1000}
-    lines = (json.dumps(base | {"id": str(uuid.uuid4())} | each) + "\n" for each in fields)
+    lines = (json.dumps(base | {"id": new_id()} | each) + "\n" for each in fields)
     (tmp_path / "users.jsonl").write_text("".join(lines))
     pqmeter("import", str(tmp_path / "users.jsonl"))
 

@@ -106,16 +106,17 @@ def test_what_leaves_the_store_does_not_grow_with_the_rows(shared_store, small_l
 
 
 def test_a_small_segment_of_a_large_experiment_is_looked_at_whole(report_on, small_look):
+    """Its arms differ in their countries. Its share of the first look, 47 rows, would hide that."""
     place = np.arange(60_000)
-    is_rare = place < 400
-    in_arm = np.where(is_rare, place >= 200, place % 2)
+    is_rare, in_arm = place < 400, place % 2
+    is_abroad = place // 2 % 100 < np.where(is_rare, 35 + 30 * in_arm, 50)
     records = timings(
         np.where(in_arm, "B", "A"),
         lognormal(1, 60_000),
-        second=place,
+        country=np.where(is_abroad, "FR", "DE"),
         os=np.where(is_rare, "a", "b"),
     )
-    assert compared(report_on(records, by="os"), 1).verdict.code == "no_like"
+    assert compared(report_on(records, by="os"), 1).matched.fields == ("country",)
 
 
 @pytest.mark.parametrize(("clients", "by"), [(300, "id"), (30_000, "client")])
