@@ -20,14 +20,14 @@ DEFAULT_CONCURRENCY = 64
 DEFAULT_RATE = 10.0
 DEFAULT_TIMEOUT_S = 5.0
 
-_MOST_AT_ONE_HOST = 4
+_MOST_AT_ONE_ADDRESS = 4
 # Mail servers delay their greeting on purpose, to catch senders of spam.
 _SMTP_TIMEOUT_S = 15.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScanOptions:
-    """`rate` is connections a second to one host. `timeout_s` None takes the defaults."""
+    """`rate` is connections a second to one address. `timeout_s` None takes the defaults."""
 
     ca: str | None = None
     cert: str | None = None
@@ -40,8 +40,10 @@ class ScanOptions:
 
 
 @dataclass
-class _Host:
-    places: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_AT_ONE_HOST))
+class _Pace:
+    places: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(_MOST_AT_ONE_ADDRESS)
+    )
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     next_start: float = 0
 
@@ -50,19 +52,19 @@ class Handshakes:
     def __init__(self, probe: asyncio.subprocess.Process, options: ScanOptions) -> None:
         self._probe, self._options = probe, options
         self._places = asyncio.Semaphore(options.concurrency)
-        self._hosts: defaultdict[tuple[str, int], _Host] = defaultdict(_Host)
+        self._paces: defaultdict[tuple[str, int], _Pace] = defaultdict(_Pace)
         self._numbers = itertools.count()
         self._awaited: dict[int, asyncio.Future[Answer]] = {}
 
     async def make(self, target: Target, address: str, hello: Hello) -> Answer:
         # Servers on this machine share an address, but no network and no operator to disturb.
         is_here = ipaddress.ip_address(address).is_loopback
-        host = self._hosts[address, target.port if is_here else 0]
-        async with host.places:
-            async with host.turn:
-                await asyncio.sleep(host.next_start - time.monotonic())
+        pace = self._paces[address, target.port if is_here else 0]
+        async with pace.places:
+            async with pace.turn:
+                await asyncio.sleep(pace.next_start - time.monotonic())
                 await self._places.acquire()
-                host.next_start = time.monotonic() + 1 / self._options.rate
+                pace.next_start = time.monotonic() + 1 / self._options.rate
             try:
                 return await self._demand(target, address, hello)
             finally:

@@ -101,6 +101,10 @@ def test_a_ready_endpoint_gets_twelve_connections_at_no_more_than_the_rate(ready
     assert starts[-1] - starts[0] > 6 / 4
 
 
+def test_the_help_says_that_the_rate_is_for_an_address():
+    assert "a second to one address" in " ".join(pqmeter("scan", "--help").stdout.split())
+
+
 def test_no_more_connections_are_open_than_the_concurrency():
     opened, peers = [], []
 

@@ -102,7 +102,7 @@ _HEADINGS = {
     default=DEFAULT_RATE,
     show_default=True,
     metavar="N",
-    help="Connections a second to one host.",
+    help="Connections a second to one address, or to one port on loopback.",
 )
 def command(
     words: tuple[str, ...],
