@@ -127,3 +127,19 @@ def test_a_probe_that_is_a_path_and_a_hotspot_has_one_line(report_on):
     report = report_on(timings("A", A, **own), timings("B", B + added, **own))
     assert report.segments[0].comparisons[0].hotspots
     assert [line.name for line in next(overview(report)).lines if "lima" in line.name] == ["lima"]
+
+
+@pytest.mark.parametrize(
+    ("baseline", "arm", "words"),
+    [
+        ("A,transport=quic", "B,transport=quic", "Against A, B adds"),
+        ("A,pad=4", "A,pad=400", "Against A (pad=4), A (pad=400) adds"),
+        ("A", "B,pad=4,cert=b.pem,key=b.key", "Against A, B (pad=4, cert=b.pem) adds"),
+        ("kem,rsa", "kem,ecdsa", "Against kem,rsa, kem,ecdsa adds"),
+    ],
+)
+def test_an_arm_without_a_name_is_called_by_what_sets_it_apart(report_on, baseline, arm, words):
+    ours = timings(arm, B + 20, **ALIKE)
+    report = report_on(timings(baseline, A, **ALIKE), ours, baseline=baseline)
+    assert words in report.answer[0]
+    assert report.segments[0].comparisons[0].arm == arm

@@ -1,12 +1,13 @@
-"""What segments, fields, paths and hotspots are called in a sentence."""
+"""What arms, segments, fields, paths and hotspots are called in a sentence."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from pqmeter_analysis.model.paths import path_name
 from pqmeter_analysis.model.periods import PERIOD_NAMES
 from pqmeter_analysis.model.report import Hotspot, Path, Segment, Value
-from pqmeter_analysis.model.terms import PATH, PERIOD, ROUND_TRIP, TIME
+from pqmeter_analysis.model.terms import PATH, PERIOD, ROUND_TRIP, TIME, UNKNOWN_ARM
 
 _FIELDS = {
     TIME: "time of measuring",
@@ -28,6 +29,33 @@ _PLACES = {
     "asn": "in the network AS{}",
     "ip_version": "over IPv{}",
 }
+_ARM_WITH_OPTIONS = re.compile(r"[^,=]+(,[a-z-]+=[^,]*)+")
+
+
+def with_plain_arms(text: str, arms: Sequence[str]) -> str:
+    """An arm without a name of its own is named by its whole text, whose commas break a sentence.
+
+    This puts its options in brackets, and keeps only those that tell the arms apart. A key goes
+    with its certificate, so it tells nothing.
+
+    >>> arms = ["A,pad=4", "B,pad=4,cert=b.pem,key=b.key"]
+    >>> with_plain_arms("Against A,pad=4, B,pad=4,cert=b.pem,key=b.key adds 1 ms.", arms)
+    'Against A, B (cert=b.pem) adds 1 ms.'
+    """
+    options = {arm: arm.split(",")[1:] for arm in arms if arm != UNKNOWN_ARM}
+
+    def plain(found: re.Match[str]) -> str:
+        group, *own = found[0].split(",")
+        telling = [
+            option
+            for option in own
+            if not option.startswith("key=") and any(option not in o for o in options.values())
+        ]
+        return f"{group} ({', '.join(telling)})" if telling else group
+
+    # The longest first, since one name may begin with another.
+    unnamed = sorted(filter(_ARM_WITH_OPTIONS.fullmatch, arms), key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, unnamed)), plain, text) if unnamed else text
 
 
 def field_words(name: str) -> str:

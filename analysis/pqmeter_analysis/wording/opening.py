@@ -21,6 +21,7 @@ from pqmeter_analysis.wording.names import (
     joined,
     segment_name,
     span_words,
+    with_plain_arms,
 )
 from pqmeter_analysis.wording.next_step import next_step
 from pqmeter_analysis.wording.subject import Aside, Sentences, Subject
@@ -96,17 +97,20 @@ def _paragraphs(summaries: Summaries, scope: str, segments: Sequence[Segment]) -
             segments_over=[segment_name(s) for s, v in parts if v.decision == "over_budget"],
         )
         yield _fitted(
-            [_verdict(subject), *who_pays(subject), *_cautions(subject), *next_step(subject)]
+            [_verdict(subject), *who_pays(subject), *_cautions(subject), *next_step(subject)], names
         )
     if not whole.comparisons:
         for arm in whole.arms:
-            yield from _alone(arm, scope, causes(arm.arm))
+            yield from (
+                with_plain_arms(text, names) for text in _alone(arm, scope, causes(arm.arm))
+            )
 
 
-def _fitted(sentences: list[str | Aside]) -> str:
+def _fitted(sentences: list[str | Aside], arms: Sequence[str]) -> str:
     room = MOST_WORDS - len(_SIMULATED.split())
     while True:
         text = " ".join(each if isinstance(each, str) else each.text for each in sentences)
+        text = with_plain_arms(text, arms)
         asides = [each for each in sentences if isinstance(each, Aside)]
         if len(text.split()) <= room or not asides:
             return text
