@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pqmeter_analysis.wording.figures import rounded
 from pqmeter_lab.measured_paths import MeasuredLink, MeasuredPaths, measured_paths
 
 ASSUMED_RATE = "20mbit"
@@ -26,7 +27,7 @@ class Likeness:
             lines += ["", "[link]", f'rate = "{ASSUMED_RATE}"']
         names: list[str] = []
         for link in links:
-            name = f"{link.rtt_ms:.0f}ms"
+            name = f"{link.rtt_ms:.0f}ms" if link.rtt_ms >= 1 else f"{1e3 * link.rtt_ms:.0f}us"
             names.append(name)
             suffix = f"-{names.count(name)}" * (names.count(name) > 1)
             lines += ["", f"[links.{name}{suffix}]"]
@@ -36,11 +37,11 @@ class Likeness:
     def assumptions(self, labels: Mapping[str, str], flags: Mapping[str, Any]) -> list[str]:
         """`labels` are those of a client of the final scenario, which `flags` may have changed."""
         paths, given = self.paths, flags.get("link", {})
-        near, far = paths.links[0].rtt_ms, paths.links[-1].rtt_ms
+        near, far = rounded(paths.links[0].rtt_ms), rounded(paths.links[-1].rtt_ms)
         spread = (
-            f"{len(paths.links)} links, with round trips from {near:,.1f} to {far:,.1f} ms"
+            f"{len(paths.links)} links, with round trips from {near} to {far} ms"
             if len(paths.links) > 1
-            else f"one link, with a round trip of {near:,.1f} ms"
+            else f"one link, with a round trip of {near} ms"
         )
         origin = "simulated " * paths.is_simulated
         sentences = [

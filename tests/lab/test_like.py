@@ -129,6 +129,12 @@ def test_a_sampled_record_stands_for_those_that_were_left_out(tmp_path):
     assert [(link["rtt"], link["weight"]) for link in drawn("users")[1]] == [(10, 20), (100, 80)]
 
 
+def test_a_tiny_round_trip_is_not_rounded_to_nothing(tmp_path):
+    import_simulated(tmp_path, [{"rtt_us": 31}])
+    text = drawn("users")[0]
+    assert "a round trip of 0.031 ms" in text and "[links.31us]" in text
+
+
 def test_what_cannot_be_imitated_is_refused(tmp_path):
     import_simulated(tmp_path, [{}, {"experiment": "timed", "rtt_us": 1e4}])
     for flags, advice in [
