@@ -4,26 +4,31 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pqmeter_analysis.wording.figures import decimals_for, number, percent
-from pqmeter_lab.scenario import Part
+from pqmeter_lab.load_answer import load_answer
+from pqmeter_lab.scenario import Client, Part
 from pqmeter_lab.throughput import Throughput
 from pqmeter_reports.render.layout import Table
 from pqmeter_reports.render.markdown import escaped, markdown_table
-from pqmeter_reports.render.text import aligned
+from pqmeter_reports.render.text import aligned, wrapped
 
 Loads = Mapping[tuple[str, str], Throughput]
 """By client and arm."""
 
 
 def load_text(part: Part, loads: Loads, at: int | None) -> str:
-    return "\n\n".join(
-        "\n  ".join([table.title, *aligned(table.header, table.rows, left=2), table.note or ""])
+    tables = (
+        "\n  ".join(
+            [table.title, *aligned(table.header, table.rows, left=_names(part)), table.note or ""]
+        )
         for table in _tables(part, loads, at)
     )
+    return "\n\n".join([wrapped(_answer(part, loads, at)), *tables])
 
 
 def load_markdown(part: Part, loads: Loads, at: int | None) -> str:
-    return "".join(
-        f"\n**{escaped(table.title)}**\n\n{markdown_table(table.header, table.rows, left=2)}\n"
+    return f"\n{escaped(_answer(part, loads, at))}\n" + "".join(
+        f"\n**{escaped(table.title)}**\n\n"
+        f"{markdown_table(table.header, table.rows, left=_names(part))}\n"
         for table in _tables(part, loads, at)
     )
 
@@ -45,16 +50,36 @@ def load_json(part: Part, loads: Loads, at: int | None) -> list[dict[str, Any]]:
     ]
 
 
+def _answer(part: Part, loads: Loads, at: int | None) -> str:
+    """Of several conditions, it describes the one with the most connections at once."""
+    client = max(part.clients, key=lambda each: each.traffic.concurrency or 0)
+    arms = sorted((arm.name for arm in client.arms), key=lambda name: name != client.baseline)
+    answer = load_answer([loads[client.name, arm] for arm in arms], at=at)
+    if len(part.clients) == 1:
+        return answer
+    return f'{answer} That is for the load "{_place(part, client)}"; the others are below.'
+
+
+def _place(part: Part, client: Client) -> str:
+    return client.name.removeprefix(f"{part.name} ")
+
+
+def _names(part: Part) -> int:
+    """How many columns name a row. A single load needs no column of its own."""
+    return 1 if len(part.clients) == 1 else 2
+
+
 def _each(part: Part, loads: Loads) -> Iterator[tuple[str, Throughput]]:
     for client in part.clients:
-        place = client.name.removeprefix(f"{part.name} ")
+        place = _place(part, client)
         yield from ((place, loads[client.name, arm.name]) for arm in client.arms)
 
 
 def _tables(part: Part, loads: Loads, at: int | None) -> Iterator[Table]:
     rates, costs, last = [], [], None
+    names = ["load", "arm"][-_names(part) :]
     for place, load in _each(part, loads):
-        lead, last = [place * (place != last), load.arm], place
+        lead, last = [place * (place != last), load.arm][-len(names) :], place
         failures = ", ".join(f"{count:,} {name}" for name, count in load.failures.items())
         failed = percent(load.failures.total() / load.connections)
         rates.append(
@@ -71,12 +96,7 @@ def _tables(part: Part, loads: Loads, at: int | None) -> Iterator[Table]:
     if costs:
         yield Table(
             title="The server's processor time (95% interval)",
-            header=[
-                "load",
-                "arm",
-                "ms a connection",
-                *([f"cores at {at:,} a second"] if at else []),
-            ],
+            header=[*names, "ms a connection", *([f"cores at {at:,} a second"] if at else [])],
             rows=costs,
             note="These are fully busy cores like this machine's, with no reserve."
             if at
@@ -84,7 +104,7 @@ def _tables(part: Part, loads: Loads, at: int | None) -> Iterator[Table]:
         )
     yield Table(
         title="Successful connections a second",
-        header=["load", "arm", "median", "bursts", "server busy", "failed"],
+        header=[*names, "median", "bursts", "server busy", "failed"],
         rows=rates,
         note="A server that is not nearly always busy was not the limit: it could do more."
         if costs

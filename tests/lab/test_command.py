@@ -47,7 +47,16 @@ def test_each_part_gets_a_summary_in_the_order_of_its_sweep(scenario_file):
     assert "ClientHello" in sweep
     assert re.findall(r"^  (\w+) +X25519 ", crowd, re.M) == ["all", "near", "far"]
     assert crowd.count("Crossover:") == crowd.count("Per client:") == 3
-    assert "connections a second" in load and re.search(r"X25519MLKEM768 +\d", load)
+    assert load.startswith("load\n\nWith X25519, a connection takes ")
+    assert re.search(r"^  arm +median", load, re.M) and re.search(r"X25519MLKEM768 +\d", load)
+
+
+def test_a_sweep_of_loads_is_answered_for_the_heaviest_and_has_a_row_for_each():
+    flags = "--concurrency 2 --concurrency 1 --count 4 --bursts 1 --at 1000"
+    text = pqmeter("lab", *flags.split()).stdout
+    assert "For 1,000 handshakes a second, the server needs" in text
+    assert 'That is for the load "concurrency=2"' in " ".join(text.split())
+    assert re.findall(r"^  concurrency=(\d) +X25519 ", text, re.M) == ["2", "1"] * 2
 
 
 @pytest.mark.parametrize(
