@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pqmeter_ingest.json_types import find_unproven, make_plain
+from pqmeter_ingest.json_types import make_plain
 from pqmeter_ingest.pseudonyms import hide_addresses, hide_addresses_in_line
 from pqmeter_ingest.rules import DRAFT_SCHEMA, apply_rules
 from pqmeter_ingest.strict_json import Invalid
@@ -36,13 +36,13 @@ def refuse(data: bytes, *, source: str, line: int, reason: str) -> DeadLetter:
 def parse_messages(messages: Sequence[bytes], *, place: Place) -> Parsed:
     """Read one record from each message."""
     reasons: dict[int, str] = {}
-    plain = list(messages)
-    for position in find_unproven(messages):
+    plain = []
+    for position, message in enumerate(messages):
         try:
-            plain[position] = make_plain(messages[position])
+            plain.append(make_plain(message))
         except Invalid as error:
             reasons[position] = str(error)
-            plain[position] = b"{}"
+            plain.append(b"{}")
     if plain:
         drafts = pl.read_ndjson(b"\n".join(plain), schema=DRAFT_SCHEMA)
     else:

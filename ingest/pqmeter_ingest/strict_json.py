@@ -1,4 +1,8 @@
-"""Reads one line of JSON strictly, and says in plain words what is wrong with it."""
+"""Reads one line of JSON strictly, and says in plain words what is wrong with it.
+
+This is the standard library's decoder, because msgspec can neither name a key that appears twice
+nor read one object out of a longer text. Ordinary records never come here.
+"""
 
 import json
 from typing import Any, NoReturn

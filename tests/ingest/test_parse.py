@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pqmeter_ingest.intake import replay_dead_letters, store_lines
-from pqmeter_ingest.json_types import find_unproven
+from pqmeter_ingest.json_types import ordinary
 from pqmeter_ingest.parse import parse_lines
 from pqmeter_ingest.pseudonyms import keyed_with, pseudonym
 from pqmeter_store.dead_letters import DeadLetter, latest_dead_letters, store_dead_letters
@@ -39,9 +39,9 @@ def test_a_time_in_another_zone_is_the_same_instant():
     assert batch.records["ts"][0] == datetime(2030, 1, 1, tzinfo=UTC)
 
 
-def test_ordinary_lines_need_no_python():
-    ordinary = [line(1, labels={"a": "b"}, error='a "b"'), line(2), json.dumps(record(3)).encode()]
-    assert find_unproven(ordinary) == []
+def test_ordinary_lines_need_no_mending():
+    usual = [line(1, labels={"a": "b"}, error='a "b"'), line(2), json.dumps(record(3)).encode()]
+    assert all(map(ordinary, usual))
 
 
 def test_an_unknown_field_first_seen_on_the_last_line_becomes_a_label():
@@ -115,7 +115,8 @@ _VALUES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_
 )
 def test_the_fast_and_the_careful_reading_agree(fields):
     text = json.dumps(record(1) | fields, ensure_ascii=False).encode()
-    fast, careful = parse(text), parse(b" " + text)
+    fast, careful = parse(text), parse(b"\xef\xbb\xbf" + text)
+    assert not ordinary(b"\xef\xbb\xbf" + text)
     assert fast.records.height + len(fast.refused) == 1
     assert fast.records.equals(careful.records)
 
