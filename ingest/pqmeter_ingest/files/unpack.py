@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 import puremagic
-from charset_normalizer import from_bytes
 from xopen import xopen
 
 from pqmeter_ingest.files.options import FileError, TooLargeError
+from pqmeter_probes.text_files import encoding_of
 
 Kind = Literal["text", "parquet", "capture", "workbook"]
 
@@ -20,13 +20,14 @@ _BLOCK_BYTES = 1 << 20
 _COMPRESSED = {".gz", ".bz2", ".bzip2", ".xz", ".zst"}
 # A workbook is a ZIP or an OLE file. Whether this one is a workbook shows when it is opened.
 _WORKBOOKS = {".xlsx", ".xls", ".ods", ".zip", ".doc"}
-# puremagic knows neither Parquet nor captures with nanoseconds.
-_SIGNATURES: dict[Kind, bytes] = {
-    "parquet": rb"PAR1",
-    "capture": rb"\xa1\xb2(\xc3\xd4|\x3c\x4d|\xcd\x34)|(\xd4\xc3|\x4d\x3c|\x34\xcd)\xb2\xa1"
-    rb"|\n\r\r\n.{4}(\x1a\x2b\x3c\x4d|\x4d\x3c\x2b\x1a)",
+# By name, since puremagic has no extension for most captures.
+_CAPTURES = re.compile("pcap|tcpdump", re.IGNORECASE)
+# No release of puremagic knows captures with nanoseconds, and none for Python 3.11 knows Parquet.
+_UNKNOWN_TO_PUREMAGIC: dict[bytes, Kind] = {
+    b"PAR1": "parquet",
+    b"\xa1\xb2\x3c\x4d": "capture",
+    b"\x4d\x3c\xb2\xa1": "capture",
 }
-_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
 
 
 @dataclass(frozen=True)
@@ -83,22 +84,23 @@ def _types_of(path: Path) -> dict[str, str]:
     return types
 
 
-def _encoding_of(path: Path) -> str:
-    """Judged by the first lines that are not plain ASCII, since only they can tell."""
-    head = head_of(path, 128)
-    is_wide = b"\0" in head[:32] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _sample_of(path: Path) -> bytes:
+    """The first block that is not plain ASCII, since only that tells UTF-8 from Windows-1252."""
     with path.open("rb") as file:
-        blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES), b"")
-        sample = head if is_wide else next((each for each in blocks if not each.isascii()), b"")
-    # A table of figures looks a mess to the library, so no mess may rule an encoding out.
-    candidates = _WIDE_ENCODINGS if is_wide else ["utf_8"]
-    best = from_bytes(sample, cp_isolation=candidates, threshold=1000).best()
-    return best.encoding if best else "cp1252"
+        while block := bytearray(file.read(_BLOCK_BYTES)):
+            if not block.isascii():
+                # It must not end within a character.
+                while block[-1] > 127 and len(block) < 2 * _BLOCK_BYTES and (more := file.read(4)):
+                    block += more
+                return bytes(block)
+    return head_of(path, 2048)
 
 
 def _as_text(path: Path, scratch: Path) -> Unpacked | None:
-    encoding = _encoding_of(path)
-    if encoding in _WIDE_ENCODINGS:
+    encoding = encoding_of(_sample_of(path))
+    if encoding is None:
+        return None
+    if encoding.startswith(("utf_16", "utf_32")):
         texts = codecs.iterdecode(blocks_of(path), encoding)
         try:
             path = _written((text.encode() for text in texts), scratch / "utf-8")
@@ -106,7 +108,7 @@ def _as_text(path: Path, scratch: Path) -> Unpacked | None:
             return None
     if re.search(rb"[\0-\x08]", head_of(path, 32)):
         return None
-    return Unpacked(path, "text", "cp1252" if encoding == "cp1252" else "utf-8-sig")
+    return Unpacked(path, "text", "utf-8-sig" if encoding.startswith("utf") else "cp1252")
 
 
 def unpack(path: Path, *, scratch: Path, max_bytes: int | None) -> Unpacked:
@@ -115,10 +117,11 @@ def unpack(path: Path, *, scratch: Path, max_bytes: int | None) -> Unpacked:
         # By its number, since xopen would trust the name's ending above the content.
         with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
             path = _written(decompressed(file, max_bytes=max_bytes), scratch / "unpacked")
-    for kind, signature in _SIGNATURES.items():
-        if re.match(signature, head_of(path, 16), re.DOTALL):
-            return Unpacked(path, kind)
+    if kind := _UNKNOWN_TO_PUREMAGIC.get(head_of(path, 4)):
+        return Unpacked(path, kind)
     types = _types_of(path)
+    if any(map(_CAPTURES.search, types.values())):
+        return Unpacked(path, "capture")
     if types.keys() & _WORKBOOKS:
         return Unpacked(path, "workbook")
     if not types.keys() & {".pdf", ".xml", ".tar"} and (text := _as_text(path, scratch)):
