@@ -13,10 +13,11 @@ _SIGNS = {
     "dns": r"resolv|no such host|unknownhost|\blookup\b|\bdns\b|getaddrinfo|enotfound",
     "timeout": r"time(d)?[ _-]?out|deadline exceeded",
     "refused": r"refused",
-    "unreachable": r"unreachable|no ?route",
+    "unreachable": r"unreach|no ?route",
     "reset": r"reset|broken pipe",
     "certificate": r"cert(ificate|_)|cert(invalid|expired|revoked)|x509|pkix|untrusted",
-    "closed": r"closed|\beof\b|empty[ _]re(ply|sponse)|terminated|nohttpresponse|ssl_error_syscall",
+    "closed": r"closed|\beof\b|empty[ _]re(ply|sponse)|terminated|nohttpresponse|ssl_error_syscall"
+    r"|socket (disconnected|hang up)",
     "protocol": r"wrong version|http request|protocol[ _]error|not look like a tls",
 }
 _PATTERNS = {outcome: re.compile(signs, re.IGNORECASE) for outcome, signs in _SIGNS.items()}

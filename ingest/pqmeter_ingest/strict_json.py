@@ -5,9 +5,13 @@ nor read one object out of a longer text. Ordinary records never come here.
 """
 
 import json
+import re
 from typing import Any, NoReturn
 
 SHOWN_CHARACTERS = 60
+
+# A cut may fall within a word such as `false`, or an escape, but no bracket closes after it.
+_CUT_WORD = re.compile(r"[^\]}]{0,12}")
 
 
 class Invalid(ValueError):
@@ -95,8 +99,7 @@ def is_cut_short(text: str, start: int) -> bool:
     try:
         _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
-        # The cut may fall within a word such as `false`, or an escape.
-        is_at_end = error.pos >= len(text) - 12 or error.msg.startswith("Unterminated")
+        is_at_end = bool(_CUT_WORD.fullmatch(text, error.pos) or "Unterminated" in error.msg)
         return text[start] == "{" and is_at_end
     except (ValueError, RecursionError):
         pass

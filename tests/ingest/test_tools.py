@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import polars as pl
 import pytest
@@ -270,3 +271,64 @@ def test_a_damaged_document_is_refused_with_the_line_to_mend(load):
     line = content[: content.index('"times"')].count("\n") + 1
     with pytest.raises(FileError, match=f"mend line {line} "):
         load(content)
+
+
+def test_a_fault_at_the_end_of_a_document_is_not_taken_for_a_cut(load):
+    content = case("hyperfine.json").rstrip().removesuffix("}").rstrip() + ",\n}\n"
+    with pytest.raises(FileError, match=r"is not JSON; mend line \d+"):
+        load(content)
+
+
+@pytest.mark.parametrize("name", ["hyperfine.json", "globalping.json", "atlas-sslcert.json"])
+def test_a_tools_json_is_recognised_below_a_title(load, name):
+    _, records = load(case(name), **ARM)
+    imported, again = load(f"// exported in May\n{case(name)}", **ARM)
+    assert (imported.receipt.accepted, imported.receipt.rejected) == (records.height, 1)
+    assert again.equals(records)
+
+
+@pytest.mark.parametrize("name", ["globalping.json", "atlas-sslcert.json"])
+def test_a_probe_is_the_same_when_its_numbers_gain_a_point(load, name):
+    _, records = load(case(name), **ARM)
+    assert load(json.dumps(json.loads(case(name), parse_int=float)), **ARM)[1].equals(records)
+
+
+def test_k6s_failures_survive_a_status_that_gained_a_point(load):
+    content = re.sub(r",(0|200),", r",\1.0,", case("k6-real.csv"))
+    assert load(content)[1]["outcome"].to_list() == ["ok", "refused", "alert"]
+
+
+def test_atlas_results_of_other_types_are_no_failed_handshakes(load):
+    first = json.loads(case("atlas-sslcert.json"))[0]
+    http = {"type": "http", "msm_id": 1, "prb_id": 2, "result": [{"ttc": 20, "rt": 50}]}
+    results = (first, http, first | {"method": "SSL", "ver": "3.0", "prb_id": 3})
+    imported, records = load("\n".join(map(json.dumps, results)), **ARM)
+    assert sorted(records["outcome", "tls_version"].rows()) == [
+        ("ok", "SSLv3.0"),
+        ("ok", "TLSv1.2"),
+    ]
+    assert 'the type "http"' in said(imported)
+    with pytest.raises(FileError, match="only sslcert"):
+        load(json.dumps(http), **ARM)
+
+
+@pytest.mark.parametrize(
+    ("output", "outcome"),
+    [
+        ("connect ENETUNREACH 192.0.2.1:443", "unreachable"),
+        ("Client network socket disconnected before secure TLS connection was made", "closed"),
+        (None, "other"),
+    ],
+)
+def test_a_globalping_probe_fails_in_nodes_words(load, output, outcome):
+    measurement = json.loads(case("globalping.json"))
+    measurement["results"][0]["result"] = {"status": "failed", "rawOutput": output}
+    assert load(json.dumps(measurement), **ARM)[1]["outcome"][0] == outcome
+
+
+def test_ooni_measurements_without_a_handshake_are_counted(load):
+    first, *others = map(json.loads, case("ooni.jsonl").splitlines())
+    first["test_keys"]["tls_handshakes"] = None
+    imported, records = load("\n".join(map(json.dumps, [first, *others])), **ARM)
+    assert records.height == 3
+    assert "nothing in test_keys.tls_handshakes: 1." in said(imported)

@@ -27,7 +27,7 @@ from pqmeter_ingest.formats.json_tool import JsonTool, read_tool
 from pqmeter_ingest.formats.server_log import LogFormat, read_log
 from pqmeter_ingest.parse import Parsed
 from pqmeter_ingest.tables.arrays import spread_arrays
-from pqmeter_ingest.tables.reading import read_sheet
+from pqmeter_ingest.tables.reading import is_json, read_sheet
 from pqmeter_ingest.tables.records import records_of
 from pqmeter_ingest.tables.sheet import Sheet
 
@@ -56,8 +56,8 @@ def _tool_by_head(options: ImportOptions, head: bytes) -> Tool | None:
         return "har"
     if not options.map and (advice := nginx.advice_on_stock_log(head)):
         raise FileError(advice)
-    is_json = head.lstrip(b"\xef\xbb\xbf \t\r\n[").startswith(b"{")
-    return next((n for n, tool in _JSON_TOOLS.items() if is_json and tool.recognises(head)), None)
+    tools = _JSON_TOOLS if is_json(head) else {}
+    return next((name for name, tool in tools.items() if tool.recognises(head)), None)
 
 
 def _tool_by_columns(options: ImportOptions, sheet: Sheet) -> Tool | None:

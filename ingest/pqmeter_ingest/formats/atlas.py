@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from pqmeter_ingest.formats.json_tool import JsonTool, between, number
 from pqmeter_ingest.formats.requests import Cells, failure, milliseconds
 from pqmeter_ingest.outcomes import alert_named
+from pqmeter_ingest.strict_json import shown
 from pqmeter_ingest.tables.nesting import Row
 
 
-def _connection(row: Row) -> Iterator[Cells]:
+def _connection(row: Row) -> Iterator[Cells | str]:
+    if (kind := row.get("type") or "sslcert") != "sslcert":
+        yield f"being of the type {shown(kind)}, where only sslcert times a handshake"
+        return
     cells = {"connect": milliseconds(number(row, "ttc"))}
     if (code := number(row, "alert.description")) is not None:
         alert = alert_named(int(code))
@@ -16,13 +20,13 @@ def _connection(row: Row) -> Iterator[Cells]:
     elif row.get("dnserr"):
         yield {"outcome": "dns", "error": row["dnserr"][:250]}
     elif row.get("err") or row.get("rt") is None:
-        yield {**cells, **failure(row.get("err") or "no certificate was received")}
+        yield {**cells, **failure(row.get("err") or "the probe gave no reason")}
     else:
         yield {
             **cells,
             "outcome": "ok",
             "handshake": milliseconds(between(row, "ttc", "rt")),
-            "tls_version": row.get("ver") and f"TLSv{row['ver']}",
+            "tls_version": row.get("ver") and f"{row.get('method') or 'TLS'}v{row['ver']}",
         }
 
 

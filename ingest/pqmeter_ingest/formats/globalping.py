@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pqmeter_ingest.formats.json_tool import JsonTool, number
+from pqmeter_ingest.formats.json_tool import JsonTool, number, text
 from pqmeter_ingest.formats.requests import NO_TLS, Cells, answer, failure, milliseconds
 from pqmeter_ingest.tables.nesting import Row
 
@@ -17,13 +17,14 @@ def _connection(row: Row) -> Iterator[Cells | str]:
         for name in ("dns", "tcp", "tls", "firstByte", "download")
     )
     # A probe has no name. Its network and its place are what tells it from the others.
-    client = " ".join(str(row.get(_PROBE + part)) for part in ("asn", "latitude", "longitude"))
+    client = " ".join(text(row.get(_PROBE + part)) for part in ("asn", "latitude", "longitude"))
     if status not in ("finished", "failed"):
         yield "coming from a probe that was offline or had not finished"
     elif row.get("type") != "http" or row.get("measurementOptions.protocol") == "HTTP":
         yield NO_TLS
     elif status == "failed":
-        yield {"client": client, **failure(row.get(f"{_RESULT}rawOutput", "").strip())}
+        reason = row.get(f"{_RESULT}rawOutput") or "the probe gave no reason"
+        yield {"client": client, **failure(reason.strip())}
     elif tls is None:
         yield NO_TLS
     else:

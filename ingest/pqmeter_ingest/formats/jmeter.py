@@ -12,6 +12,7 @@ from pqmeter_ingest.formats.requests import (
     failure,
     host_of,
     is_plain,
+    status_in,
 )
 from pqmeter_ingest.tables.cells import FLAGS
 from pqmeter_ingest.tables.sheet import Sheet
@@ -67,7 +68,7 @@ def _timed(text: str) -> str | None:
 
 
 def _ending(row: dict[str, str]) -> Cells:
-    code = row.get("responseCode", "")
+    code = status_in(row.get("responseCode", ""))
     succeeded = FLAGS.get(row["success"].lower())
     if succeeded is None:
         return {"outcome": row["success"] or "missing"}  # to be refused like any other bad cell

@@ -38,6 +38,14 @@ def number(row: Row, name: str) -> float | None:
     return None if row.get(name) in (None, "") else float(row[name])
 
 
+def text(value: object) -> str:
+    """
+    >>> text(64496.0), text(53.1), text("DE")
+    ('64496', '53.1', 'DE')
+    """
+    return label_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def between(row: Row, start: str, end: str, *, scale: float = 1) -> float | None:
     first, last = number(row, start), number(row, end)
     return None if first is None or last is None else (last - first) * scale
@@ -50,7 +58,7 @@ def _add(
     # Only what --map names is kept, since the rest has addresses, headers and certificates.
     others = {name: name for name in row if asked & spellings(name) and name not in known}
     copied = {
-        name: label_text(value)
+        name: text(value)
         for name, path in {**others, **tool.copied}.items()
         if (value := row.get(path)) is not None
     }
@@ -73,8 +81,11 @@ def read_tool(job: Job, tool: JsonTool) -> Sheet:
     connections = Connections(sheet, tool.name)
     asked = mapped_columns(job)
     for line, members in objects_in(job.file, sheet):
+        row = None
         for row in rows_in(members, tool.arrays):
             _add(connections, sheet, tool, line, row, asked)
+        if row is None:
+            connections.leave_out(f"having nothing in {tool.arrays[-1]}")
     if tool.note:
         sheet.notes.append(tool.note)
     aliases = {path: name for name, path in tool.copied.items()} | dict(tool.timers)

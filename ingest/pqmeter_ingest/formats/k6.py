@@ -17,6 +17,7 @@ from pqmeter_ingest.formats.requests import (
     host_of,
     is_plain,
     milliseconds,
+    status_in,
 )
 from pqmeter_ingest.strict_json import shown
 from pqmeter_ingest.tables.sheet import Sheet
@@ -115,7 +116,7 @@ def _tags_of(request: _Request, columns: list[str]) -> dict[str, str]:
 
 def _add(connections: Connections, request: _Request, tags: dict[str, str]) -> None:
     connect, handshake, sending, waiting, receiving = request.values
-    error, status = tags.pop("error", None), tags.get("status", "")
+    error, status = tags.pop("error", None), status_in(tags.get("status", ""))
     has_failed = status == "0" or (error is not None and not status)
     if handshake is None:
         return None

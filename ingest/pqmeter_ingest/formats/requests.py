@@ -39,6 +39,15 @@ def failure(message: str, *, otherwise: str = "other") -> Cells:
     }
 
 
+def status_in(cell: str) -> str:
+    """An HTTP status, without the decimals that a spreadsheet or pandas may have added.
+
+    >>> status_in("503.0"), status_in("0,00")
+    ('503', '0')
+    """
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
+
+
 def answer(status: str) -> Cells:
     """As for the probe, a status of 400 or more is a failure."""
     is_error = status.isdecimal() and int(status[:9]) >= 400

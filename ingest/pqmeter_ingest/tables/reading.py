@@ -20,6 +20,11 @@ _JSON_START = re.compile(rb'^(\xef\xbb\xbf)?[\s\[]{0,100}\{\s*"', re.MULTILINE)
 _HEAD_BYTES = 4096
 
 
+def is_json(head: bytes) -> bool:
+    """Whether one of a file's first lines begins an object. A title may come before it."""
+    return bool(_JSON_START.search(head[:_HEAD_BYTES]))
+
+
 def new_sheet(job: Job) -> Sheet:
     return Sheet(source=job.source, scratch=job.scratch, progress=job.progress)
 
@@ -70,12 +75,11 @@ def _read_workbook(job: Job) -> Sheet:
 
 def _read_file(job: Job) -> Sheet:
     sheet, file, head = new_sheet(job), job.file, head_of(job.file.path, _HEAD_BYTES)
-    is_json = _JSON_START.search(head)
-    if job.options.layout == "rows" and (file.kind == "parquet" or is_json):
+    if job.options.layout == "rows" and (file.kind == "parquet" or is_json(head)):
         raise FileError("--layout rows is for CSV, TSV and workbooks; drop it for this file")
     if file.kind == "parquet":
         read_parquet(file.path, sheet, max_bytes=job.max_bytes)
-    elif is_json:
+    elif is_json(head):
         read_json(objects_in(file, sheet), sheet, mapped=mapped_columns(job))
     elif job.options.layout != "rows" and has_fields_header(head):
         read_fields_log(file, sheet)
