@@ -88,7 +88,8 @@ static void issue_authorities(struct chain *chain)
         char name[64];
         snprintf(name, sizeof name, "pqmeter test CA %08" PRIx32 " level %zu", tag, i);
         struct certificate_request request = {.common_name = name, .days = (int)settings.days};
-        certificate_issue(&chain->levels[i], &chain->levels[i ? i - 1 : 0], &request);
+        if (!certificate_issue(&chain->levels[i], &chain->levels[i ? i - 1 : 0], &request))
+            exit_failed();
     }
 }
 
@@ -101,7 +102,8 @@ static void issue_leaf(struct chain *chain)
                                           .padding_bytes = settings.pad_to_bytes ? 1 : 0,
                                           .days = (int)settings.days};
     for (int try = 0; try < PADDING_TRIES; try++) {
-        certificate_issue(leaf, leaf - 1, &request);
+        if (!certificate_issue(leaf, leaf - 1, &request))
+            exit_failed();
         int64_t missing = settings.pad_to_bytes - sent_bytes(chain);
         if (!settings.pad_to_bytes || missing == 0)
             return;
@@ -232,7 +234,8 @@ int main(int argc, char **argv)
 {
     parse_flags(&usage, argc, argv);
     check_settings();
-    crypto_start(NULL);
+    if (!crypto_start(NULL))
+        exit_failed();
     if (settings.like)
         make_twin();
     else

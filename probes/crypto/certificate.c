@@ -122,9 +122,11 @@ bool certificate_seal(struct credential *subject, const struct credential *issue
     return done;
 }
 
-void certificate_issue(struct credential *subject, const struct credential *issuer,
+bool certificate_issue(struct credential *subject, const struct credential *issuer,
                        const struct certificate_request *request)
 {
+    if (!subject->key)
+        return false;
     X509_free(subject->certificate);
     X509 *certificate = subject->certificate = X509_new_ex(crypto_library, NULL);
     /* Positive, and always of one length. */
@@ -139,5 +141,6 @@ void certificate_issue(struct credential *subject, const struct credential *issu
         add_extensions(certificate, issuer->certificate, request) &&
         certificate_seal(subject, issuer, request->days, false);
     if (!issued)
-        die("cannot make the certificate \"%s\": %s", request->common_name, crypto_error());
+        return fail("cannot make the certificate \"%s\": %s", request->common_name, crypto_error());
+    return true;
 }

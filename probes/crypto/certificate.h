@@ -2,6 +2,7 @@
 #pragma once
 
 #include "crypto/signatures.h"
+#include "program/message.h"
 
 #include <openssl/x509.h>
 
@@ -20,14 +21,13 @@ struct certificate_request {
     int days;
 };
 
-/* Makes a new key, or exits. */
+/* Makes a new key. If that fails it is NULL, and no certificate can be issued for it. */
 struct credential credential_new(const struct signature *signature);
 void credential_free(struct credential *credential);
 
-/* Gives the subject a certificate, in place of any that it has, or exits. A root is its own
- * issuer. */
-void certificate_issue(struct credential *subject, const struct credential *issuer,
-                       const struct certificate_request *request);
+/* Gives the subject a certificate, in place of any that it has. A root is its own issuer. */
+MUST_USE bool certificate_issue(struct credential *subject, const struct credential *issuer,
+                                const struct certificate_request *request);
 
 /* Gives the subject's certificate its dates and its key, and signs it. */
 bool certificate_seal(struct credential *subject, const struct credential *issuer, int days,

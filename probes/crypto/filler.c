@@ -26,7 +26,10 @@ X509 *filler_new(int64_t bytes)
     struct certificate_request request = smallest;
     int64_t missing = 1;
     for (int try = 0; try < TRIES && missing; try++) {
-        certificate_issue(&filler, &filler, &request);
+        if (!certificate_issue(&filler, &filler, &request)) {
+            credential_free(&filler);
+            return NULL;
+        }
         missing = bytes - ENTRY_BYTES - i2d_X509(filler.certificate, NULL);
         request.padding_bytes += (size_t)missing;
     }
@@ -34,15 +37,16 @@ X509 *filler_new(int64_t bytes)
     return filler.certificate;
 }
 
-void filler_use_as_leaf(SSL_CTX *context)
+bool filler_use_as_leaf(SSL_CTX *context)
 {
     const char *host = "client.invalid";
     struct credential leaf = credential_new(&signatures[0]);
     struct certificate_request request = smallest;
     request.hosts = &host;
     request.host_count = 1;
-    certificate_issue(&leaf, &leaf, &request);
-    if (!SSL_CTX_use_cert_and_key(context, leaf.certificate, leaf.key, NULL, 1))
-        die("cannot use a filler certificate: %s", crypto_error());
+    bool used = certificate_issue(&leaf, &leaf, &request) &&
+                (SSL_CTX_use_cert_and_key(context, leaf.certificate, leaf.key, NULL, 1) ||
+                 fail("cannot use a filler certificate: %s", crypto_error()));
     credential_free(&leaf);
+    return used;
 }

@@ -12,8 +12,8 @@
 
 MUST_USE bool filler_parse_size(const char *text, int64_t *bytes);
 
-/* Returns a certificate that adds this many bytes to TLS 1.3's Certificate message, or exits. */
+/* Returns a certificate that adds this many bytes to TLS 1.3's Certificate message, or NULL. */
 X509 *filler_new(int64_t bytes);
 
-/* Gives a context a small certificate that nobody trusts, and its key, or exits. */
-void filler_use_as_leaf(SSL_CTX *context);
+/* Gives a context a small certificate that nobody trusts, and its key. */
+MUST_USE bool filler_use_as_leaf(SSL_CTX *context);

@@ -1,6 +1,6 @@
 #include "crypto/historical.h"
 
-#include "program/library.h"
+#include "program/message.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -15,11 +15,12 @@ static historical_lookup *load_part(const char *folder, const char *file)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, file);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    void *lookup = library ? dlsym(library, "pqmeter_historical_kem") : NULL;
+    if (!lookup)
         die_usage("cannot load the historical module: %s; `make historical` builds it in "
                   "build/historical",
                   dlerror());
-    return (historical_lookup *)library_function(library, "pqmeter_historical_kem");
+    return (historical_lookup *)lookup;
 }
 
 void historical_load(const char *folder)

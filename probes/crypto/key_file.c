@@ -55,15 +55,17 @@ static EVP_PKEY *read_falcon(BIO *file)
 EVP_PKEY *key_file_read(const char *path)
 {
     BIO *file = BIO_new_file(path, "r");
-    if (!file)
-        die_usage("cannot read --key %s: %s", path, crypto_error());
+    if (!file) {
+        warn_usage("cannot read --key %s: %s", path, crypto_error());
+        return NULL;
+    }
     EVP_PKEY *key =
         PEM_read_bio_PrivateKey_ex(file, NULL, refuse_passphrase, NULL, crypto_library, NULL);
     if (!key && BIO_reset(file) == 0)
         key = read_falcon(file);
     if (!key)
-        die_usage("--key %s must be a PEM private key without a passphrase%s", path,
-                  HAVE_OPENSSL_3_5 ? "" : "; a post-quantum one " NEEDS_OPENSSL_3_5);
+        warn_usage("--key %s must be a PEM private key without a passphrase%s", path,
+                   HAVE_OPENSSL_3_5 ? "" : "; a post-quantum one " NEEDS_OPENSSL_3_5);
     BIO_free(file);
     ERR_clear_error();
     return key;

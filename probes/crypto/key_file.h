@@ -7,7 +7,7 @@
 #include <openssl/evp.h>
 #include <stdbool.h>
 
-/* Exits if the file cannot be read, or needs a passphrase. */
+/* Returns NULL, having said why, if the file cannot be read, or needs a passphrase. */
 EVP_PKEY *key_file_read(const char *path);
 
 MUST_USE bool key_file_write(BIO *file, EVP_PKEY *key);

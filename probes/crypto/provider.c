@@ -3,6 +3,7 @@
 #include "crypto/groups.h"
 #include "crypto/provider_groups.h"
 #include "crypto/provider_signatures.h"
+#include "crypto/random.h"
 
 #include <openssl/provider.h>
 #include <openssl/ssl.h>
@@ -45,8 +46,10 @@ static int provider_init(const OSSL_CORE_HANDLE *handle, const OSSL_DISPATCH *co
     return 1;
 }
 
-void crypto_start(const char *historical)
+bool crypto_start(const char *historical)
 {
+    if (!random_start())
+        return false;
     groups_load(historical);
     /* A machine's openssl.cnf must not change what its vantage point offers. */
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
@@ -54,5 +57,6 @@ void crypto_start(const char *historical)
     standard = crypto_library ? OSSL_PROVIDER_load(crypto_library, "default") : NULL;
     if (!standard || !OSSL_PROVIDER_add_builtin(crypto_library, "pqmeter", provider_init) ||
         !OSSL_PROVIDER_load(crypto_library, "pqmeter"))
-        die("cannot start OpenSSL: %s", crypto_error());
+        return fail("cannot start OpenSSL: %s", crypto_error());
+    return true;
 }

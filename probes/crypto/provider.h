@@ -2,7 +2,8 @@
 #pragma once
 
 #include "crypto/context.h"
+#include "program/message.h"
 
-/* Loads the groups and sets up crypto_library, or exits. `historical` is the folder of the
+/* Loads the groups and sets up crypto_library. `historical` is the folder of the
  * historical module, or NULL. */
-void crypto_start(const char *historical);
+MUST_USE bool crypto_start(const char *historical);

@@ -1,20 +1,24 @@
 #include "crypto/random.h"
 
-#include "program/message.h"
-
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+static _Thread_local uint64_t pool[32]; /* the most that getentropy gives in one call */
+static _Thread_local size_t left;
+
+bool random_start(void)
+{
+    left = COUNT_OF(pool);
+    return getentropy(pool, sizeof pool) == 0 ||
+           fail("the kernel gives no random numbers: %s", strerror(errno));
+}
+
 uint64_t random_bits(void)
 {
-    static _Thread_local uint64_t pool[32]; /* the most that getentropy gives in one call */
-    static _Thread_local size_t left;
-    if (left == 0) {
-        if (getentropy(pool, sizeof pool) != 0)
-            die("the kernel gives no random numbers: %s", strerror(errno));
-        left = COUNT_OF(pool);
-    }
+    /* Only before main has checked can this fail, and then nothing is running yet. */
+    if (left == 0 && !random_start())
+        exit_failed();
     return pool[--left];
 }
 

@@ -96,7 +96,7 @@ EVP_PKEY *signature_keygen(const struct signature *signature)
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(crypto_library, key_type(signature), NULL);
     if (!context || EVP_PKEY_keygen_init(context) <= 0 || !set_key_size(context, signature) ||
         EVP_PKEY_keygen(context, &key) <= 0)
-        die("cannot make a key for %s: %s", signature->name, crypto_error());
+        warn("cannot make a key for %s: %s", signature->name, crypto_error());
     EVP_PKEY_CTX_free(context);
     return key;
 }

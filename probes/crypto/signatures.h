@@ -39,5 +39,5 @@ bool scheme_is_post_quantum(uint16_t id);
 /* False for a post-quantum signature on an OpenSSL older than 3.5. */
 bool signature_is_usable(const struct signature *signature);
 
-/* Returns a new key, or exits. */
+/* Returns a new key, or NULL, having said why. */
 EVP_PKEY *signature_keygen(const struct signature *signature);

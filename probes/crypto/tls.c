@@ -12,8 +12,10 @@
 SSL_CTX *tls_context_new(const SSL_METHOD *method)
 {
     SSL_CTX *context = SSL_CTX_new_ex(crypto_library, PREFER_PROVIDER, method);
-    if (!context)
-        die("cannot set up TLS: %s", crypto_error());
+    if (!context) {
+        warn("cannot set up TLS: %s", crypto_error());
+        return NULL;
+    }
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
 #ifdef SSL_OP_NO_TX_CERTIFICATE_COMPRESSION
@@ -31,8 +33,8 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
     return context;
 }
 
-static void set_groups(SSL_CTX *context, const struct group *const *list, size_t count,
-                       size_t shares, const char *more)
+MUST_USE static bool set_groups(SSL_CTX *context, const struct group *const *list, size_t count,
+                                size_t shares, const char *more)
 {
     char names[2048] = "";
     for (size_t i = 0, at = 0; i < count && at < sizeof names; i++)
@@ -40,29 +42,36 @@ static void set_groups(SSL_CTX *context, const struct group *const *list, size_t
                                shares > 1 && i < shares ? "*" : "", list[i]->name);
     snprintf(names + strlen(names), sizeof names - strlen(names), "%s", more);
     if (!SSL_CTX_set1_groups_list(context, names))
-        die("OpenSSL refuses the groups %s: %s", names, crypto_error());
+        return fail("OpenSSL refuses the groups %s: %s", names, crypto_error());
+    return true;
 }
 
-void tls_set_groups(SSL_CTX *context, const struct group *const *list, size_t count, size_t shares)
+bool tls_set_groups(SSL_CTX *context, const struct group *const *list, size_t count, size_t shares)
 {
-    set_groups(context, list, count, shares, "");
+    return set_groups(context, list, count, shares, "");
 }
 
-void tls_set_groups_and_others(SSL_CTX *context, const struct group *const *list, size_t count,
+bool tls_set_groups_and_others(SSL_CTX *context, const struct group *const *list, size_t count,
                                size_t shares)
 {
-    set_groups(context, list, count, shares, ":P-521:X448:ffdhe2048:ffdhe3072:ffdhe4096");
+    return set_groups(context, list, count, shares, ":P-521:X448:ffdhe2048:ffdhe3072:ffdhe4096");
 }
 
-void tls_use_chain(SSL_CTX *context, const char *chain_path, const char *key_path)
+bool tls_use_chain(SSL_CTX *context, const char *chain_path, const char *key_path)
 {
     EVP_PKEY *key = key_file_read(key_path);
+    if (!key)
+        return false;
+    bool used = false;
     if (!SSL_CTX_use_certificate_chain_file(context, chain_path))
-        die_usage("cannot use the chain %s: %s; it must be PEM certificates, the leaf first",
-                  chain_path, crypto_error());
-    if (!SSL_CTX_use_PrivateKey(context, key) || !SSL_CTX_check_private_key(context))
-        die_usage("%s is not the key of the first certificate in %s", key_path, chain_path);
+        warn_usage("cannot use the chain %s: %s; it must be PEM certificates, the leaf first",
+                   chain_path, crypto_error());
+    else if (!SSL_CTX_use_PrivateKey(context, key) || !SSL_CTX_check_private_key(context))
+        warn_usage("%s is not the key of the first certificate in %s", key_path, chain_path);
+    else
+        used = true;
     EVP_PKEY_free(key);
+    return used;
 }
 
 /* An OpenSSL from outside the system has a store of its own, without the operator's authorities. */
@@ -83,13 +92,25 @@ X509_STORE *tls_load_authorities(const char *flag, const char *path)
     if (!path)
         path = tls_system_authorities();
     X509_STORE *store = X509_STORE_new();
-    if (!store || (!path && !X509_STORE_set_default_paths_ex(store, crypto_library, NULL)))
-        die("cannot load the system's certificate authorities: %s", crypto_error());
-    if (path && !X509_STORE_load_file_ex(store, path, crypto_library, NULL))
-        die_usage("cannot use %s %s: %s; it must hold PEM certificates", flag, path,
-                  crypto_error());
-    ERR_clear_error();
-    return store;
+    if (!store || (!path && !X509_STORE_set_default_paths_ex(store, crypto_library, NULL))) {
+        warn("cannot load the system's certificate authorities: %s", crypto_error());
+    } else if (path && !X509_STORE_load_file_ex(store, path, crypto_library, NULL)) {
+        warn_usage("cannot use %s %s: %s; it must hold PEM certificates", flag, path,
+                   crypto_error());
+    } else {
+        ERR_clear_error();
+        return store;
+    }
+    X509_STORE_free(store);
+    return NULL;
+}
+
+bool tls_trust(SSL_CTX *context, const char *flag, const char *path)
+{
+    X509_STORE *store = tls_load_authorities(flag, path);
+    if (store)
+        SSL_CTX_set_cert_store(context, store);
+    return store != NULL;
 }
 
 static bool shake_hands_in_memory(SSL_CTX *client_context, SSL_CTX *server_context)
@@ -108,37 +129,39 @@ static bool shake_hands_in_memory(SSL_CTX *client_context, SSL_CTX *server_conte
     return done;
 }
 
-void tls_introduce(SSL_CTX *client, SSL_CTX *server)
+bool tls_introduce(SSL_CTX *client, SSL_CTX *server)
 {
     const char *host = "localhost";
     struct credential root = credential_new(&signatures[0]), leaf = credential_new(&signatures[0]);
-    certificate_issue(&root, &root,
-                      &(struct certificate_request){.common_name = "root", .days = 1});
-    certificate_issue(&leaf, &root,
-                      &(struct certificate_request){
-                          .common_name = host, .hosts = &host, .host_count = 1, .days = 1});
-    X509_STORE_add_cert(SSL_CTX_get_cert_store(client), root.certificate);
-    SSL_CTX_set_verify(client, SSL_VERIFY_PEER, NULL);
-    SSL_CTX_use_cert_and_key(server, leaf.certificate, leaf.key, NULL, 1);
+    struct certificate_request of_root = {.common_name = "root", .days = 1};
+    struct certificate_request of_leaf = {
+        .common_name = host, .hosts = &host, .host_count = 1, .days = 1};
+    bool issued =
+        certificate_issue(&root, &root, &of_root) && certificate_issue(&leaf, &root, &of_leaf);
+    if (issued) {
+        X509_STORE_add_cert(SSL_CTX_get_cert_store(client), root.certificate);
+        SSL_CTX_set_verify(client, SSL_VERIFY_PEER, NULL);
+        SSL_CTX_use_cert_and_key(server, leaf.certificate, leaf.key, NULL, 1);
+    }
     credential_free(&root);
     credential_free(&leaf);
+    return issued;
 }
 
-void tls_warm_up(const struct group *const *list, size_t count, bool portable)
+bool tls_warm_up(const struct group *const *list, size_t count, bool portable)
 {
     SSL_CTX *client = tls_context_new(TLS_client_method());
     SSL_CTX *server = tls_context_new(TLS_server_method());
-    tls_introduce(client, server);
+    bool works = client && server && tls_introduce(client, server);
 
     struct kem_meter meter = {.portable = portable};
     kem_use_meter(&meter);
-    for (size_t i = 0; i < count; i++) {
-        tls_set_groups(client, &list[i], 1, 1);
-        tls_set_groups(server, &list[i], 1, 1);
-        if (!shake_hands_in_memory(client, server))
-            die("%s fails a handshake with itself: %s", list[i]->name, crypto_error());
-    }
+    for (size_t i = 0; works && i < count; i++)
+        works = tls_set_groups(client, &list[i], 1, 1) && tls_set_groups(server, &list[i], 1, 1) &&
+                (shake_hands_in_memory(client, server) ||
+                 fail("%s fails a handshake with itself: %s", list[i]->name, crypto_error()));
     kem_use_meter(NULL);
     SSL_CTX_free(client);
     SSL_CTX_free(server);
+    return works;
 }

@@ -94,6 +94,8 @@ static void give_key(struct twin *twin, size_t level, const struct signature *si
                   "\"same\"",
                   original->path);
     twin->levels[level] = credential_new(signature);
+    if (!twin->levels[level].key)
+        exit_failed();
 }
 
 /* The lab's name for a server must not break the chain's own rules, nor change its size. */

@@ -37,10 +37,11 @@ static void deliver(struct shaper *shaper, const struct port *outlet)
     }
 }
 
-void forward_packets(const struct link_settings *settings, struct shaper shapers[DIRECTIONS])
+bool forward_packets(const struct link_settings *settings, struct shaper shapers[DIRECTIONS])
 {
     struct namespaces ends = namespaces_make(settings);
-    end_with_parent(settings);
+    if (!end_with_parent(settings))
+        return false;
     struct port inlets[DIRECTIONS] = {[UPLINK] = port_open(CLIENT_PORT, settings),
                                       [DOWNLINK] = port_open(SERVER_PORT, settings)};
     struct pollfd watched[] = {{.fd = inlets[UPLINK].socket, .events = POLLIN},
@@ -48,7 +49,8 @@ void forward_packets(const struct link_settings *settings, struct shaper shapers
                                {.fd = stop_descriptor(), .events = POLLIN}};
     set_punctual(true);
     announce(&ends);
-    while (!stop_requested()) {
+    bool works = true;
+    while (works && !stop_requested()) {
         for (int way = 0; way < DIRECTIONS; way++) {
             port_receive(&inlets[way], &shapers[way]);
             deliver(&shapers[way], &inlets[!way]);
@@ -58,9 +60,10 @@ void forward_packets(const struct link_settings *settings, struct shaper shapers
         int64_t wake_ns = up_ns < down_ns ? up_ns : down_ns;
         if (wake_ns != NEVER && settings->rtt_ns < SHORT_RTT_NS)
             wake_ns -= EARLY_NS;
-        wait_for_events(watched, sizeof watched / sizeof *watched, wake_ns);
+        works = wait_for_events(watched, sizeof watched / sizeof *watched, wake_ns);
     }
     set_punctual(false);
     for (int way = 0; way < DIRECTIONS; way++)
         shapers[way].counts.overruns += port_close(&inlets[way]);
+    return works;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "link/shaper.h"
+#include "program/message.h"
 
 /* Makes the namespaces, says where they are, and carries their packets until a stop is asked. */
-void forward_packets(const struct link_settings *settings, struct shaper shapers[DIRECTIONS]);
+MUST_USE bool forward_packets(const struct link_settings *settings,
+                              struct shaper shapers[DIRECTIONS]);

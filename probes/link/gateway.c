@@ -51,7 +51,7 @@ static void find_server(const char *text)
 }
 
 /* Inside a link there is nobody else, so every address will do. Outside, only loopback does. */
-static struct listeners listen_here(const struct link_settings *settings)
+MUST_USE static bool listen_here(const struct link_settings *settings, struct listeners *inlets)
 {
     union address own = {.v4 = {.sin_family = AF_INET}};
     if (!settings->enter)
@@ -64,13 +64,14 @@ static struct listeners listen_here(const struct link_settings *settings)
     if (made.tcp < 0 || made.udp < 0 || bind(made.tcp, &own.any, bytes) != 0 ||
         listen(made.tcp, SOMAXCONN) != 0 || getsockname(made.tcp, &own.any, &bytes) != 0 ||
         (settings->enter && bind(made.udp, &own.any, bytes) != 0))
-        die("cannot listen for --forward: %s", strerror(errno));
+        return fail("cannot listen for --forward: %s", strerror(errno));
     printf("{\"port\":%u}\n", address_port(&own));
     fflush(stdout);
-    return made;
+    *inlets = made;
+    return true;
 }
 
-static struct listeners listen_in_link(const struct link_settings *settings)
+MUST_USE static bool listen_in_link(const struct link_settings *settings, struct listeners *inlets)
 {
     struct listeners made;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof made)] = {0};
@@ -83,10 +84,10 @@ static struct listeners listen_in_link(const struct link_settings *settings)
     int pair[2];
     pid_t child = socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 ? fork() : -1;
     if (child < 0)
-        die("cannot start a process to enter the link: %s", strerror(errno));
+        return fail("cannot start a process to enter the link: %s", strerror(errno));
     if (child == 0) {
-        namespace_enter(settings->enter);
-        made = listen_here(settings);
+        if (!namespace_enter(settings->enter) || !listen_here(settings, &made))
+            _exit(1);
         *rights = (struct cmsghdr){
             .cmsg_len = CMSG_LEN(sizeof made), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         memcpy(CMSG_DATA(rights), &made, sizeof made);
@@ -94,11 +95,11 @@ static struct listeners listen_in_link(const struct link_settings *settings)
     }
     close(pair[1]);
     if (recvmsg(pair[0], &message, 0) != 1 || message.msg_controllen < CMSG_LEN(sizeof made))
-        die("got no sockets from inside %s", settings->enter);
+        return fail("got no sockets from inside %s", settings->enter);
     close(pair[0]);
     waitpid(child, NULL, 0);
-    memcpy(&made, CMSG_DATA(rights), sizeof made);
-    return made;
+    memcpy(inlets, CMSG_DATA(rights), sizeof made);
+    return true;
 }
 
 /* Returns -1 if the server cannot be reached. */
@@ -197,24 +198,26 @@ static void carry_datagrams(struct gateway *gateway)
     }
 }
 
-int run_gateway(const struct link_settings *settings)
+bool run_gateway(const struct link_settings *settings)
 {
     find_server(settings->forward);
-    end_with_parent(settings);
+    if (!end_with_parent(settings))
+        return false;
     allow_many_sockets();
     struct gateway *gateway = allocate(sizeof *gateway);
-    gateway->inlets = settings->enter ? listen_in_link(settings) : listen_here(settings);
-    stop_on_signals();
+    bool works = (settings->enter ? listen_in_link : listen_here)(settings, &gateway->inlets) &&
+                 stop_on_signals();
     gateway->watched[0] = (struct pollfd){.fd = gateway->inlets.tcp, .events = POLLIN};
     gateway->watched[1] = (struct pollfd){.fd = gateway->inlets.udp, .events = POLLIN};
     gateway->watched[2] = (struct pollfd){.fd = stop_descriptor(), .events = POLLIN};
-    int error = 0;
-    while (!error && !stop_requested()) {
-        wait_for_events(gateway->watched, 3 + udp_client_count(gateway), NEVER);
+    while (works && !stop_requested()) {
+        works = wait_for_events(gateway->watched, 3 + udp_client_count(gateway), NEVER);
         carry_datagrams(gateway);
-        if (gateway->watched[0].revents)
-            error = accept_connection(gateway->inlets.tcp);
+        int error =
+            works && gateway->watched[0].revents ? accept_connection(gateway->inlets.tcp) : 0;
+        if (error)
+            works = fail("cannot take another connection: %s; make fewer at once", strerror(error));
     }
     free(gateway);
-    return error;
+    return works;
 }

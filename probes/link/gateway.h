@@ -7,6 +7,7 @@
 #pragma once
 
 #include "link/settings.h"
+#include "program/message.h"
 
-/* Passes TCP connections and UDP datagrams on until it is stopped. Returns 0, or an errno. */
-int run_gateway(const struct link_settings *settings);
+/* Passes TCP connections and UDP datagrams on until it is stopped. */
+MUST_USE bool run_gateway(const struct link_settings *settings);

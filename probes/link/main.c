@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 static void print_counts(const char *name, const struct shaper_counts *counts)
 {
@@ -21,23 +20,22 @@ static void print_counts(const char *name, const struct shaper_counts *counts)
 int main(int argc, char **argv)
 {
     const struct link_settings *settings = link_settings_parse(argc, argv);
-    if (settings->command)
+    if (settings->command) {
         run_command(settings);
+        exit_failed();
+    }
     if (settings->forward) {
-        int error = run_gateway(settings);
-        if (error)
-            die("cannot take another connection: %s; make fewer at once", strerror(error));
+        if (!run_gateway(settings))
+            exit_failed();
         return 0;
     }
 
     struct shaper shapers[DIRECTIONS];
     shaper_init(&shapers[UPLINK], settings, UPLINK);
     shaper_init(&shapers[DOWNLINK], settings, DOWNLINK);
-    stop_on_signals();
-    if (settings->relay)
-        relay_connections(settings, shapers);
-    else
-        forward_packets(settings, shapers);
+    if (!stop_on_signals() ||
+        !(settings->relay ? relay_connections : forward_packets)(settings, shapers))
+        exit_failed();
 
     printf("{");
     print_counts("uplink", &shapers[UPLINK].counts);

@@ -114,15 +114,17 @@ struct namespaces namespaces_make(const struct link_settings *settings)
     return made;
 }
 
-void namespace_enter(const char *path)
+bool namespace_enter(const char *path)
 {
     int network = open(path, O_RDONLY | O_CLOEXEC);
     if (network < 0)
-        die_usage("--enter %s: %s; give a path that a running link printed", path, strerror(errno));
+        return fail_usage("--enter %s: %s; give a path that a running link printed", path,
+                          strerror(errno));
     if (setns(network, CLONE_NEWNET) == 0)
-        return;
+        return true;
     int owner = ioctl(network, NS_GET_USERNS);
     if (owner < 0 || setns(owner, CLONE_NEWUSER) != 0 || setns(network, CLONE_NEWNET) != 0)
-        die("cannot enter %s: %s; give a path that a link of this user printed", path,
-            strerror(errno));
+        return fail("cannot enter %s: %s; give a path that a link of this user printed", path,
+                    strerror(errno));
+    return true;
 }

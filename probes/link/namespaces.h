@@ -7,6 +7,7 @@
 #pragma once
 
 #include "link/settings.h"
+#include "program/message.h"
 
 #define CLIENT_PORT "client"
 #define SERVER_PORT "server"
@@ -20,8 +21,8 @@ struct namespaces {
 /* Makes them, and leaves this process in the middle one. Exits if that is not permitted. */
 struct namespaces namespaces_make(const struct link_settings *settings);
 
-/* Moves this process to an end of a running link, or exits. */
-void namespace_enter(const char *path);
+/* Moves this process to an end of a running link. */
+MUST_USE bool namespace_enter(const char *path);
 
 /* Exits with EXIT_NO_NAMESPACES if `error` is not 0. `step` completes "cannot ...". */
 void require_step(int error, const char *step);

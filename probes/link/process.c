@@ -3,7 +3,6 @@
 #include "link/namespaces.h"
 #include "link/shaper.h"
 #include "program/clock.h"
-#include "program/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,13 +16,15 @@
 
 #define COMMAND_NICENESS (-15)
 
-void end_with_parent(const struct link_settings *settings)
+bool end_with_parent(const struct link_settings *settings)
 {
     if (!settings->parent)
-        return;
+        return true;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != settings->parent)
-        die("--parent %ld has ended, or did not start this process", (long)settings->parent);
+        return fail("--parent %ld has ended, or did not start this process",
+                    (long)settings->parent);
+    return true;
 }
 
 void set_punctual(bool on)
@@ -49,17 +50,17 @@ static void raise_priority(void)
 void run_command(const struct link_settings *settings)
 {
     raise_priority();
-    if (settings->enter)
-        namespace_enter(settings->enter);
-    end_with_parent(settings);
+    if ((settings->enter && !namespace_enter(settings->enter)) || !end_with_parent(settings))
+        return;
     execvp(settings->command[0], settings->command);
-    die("cannot run %s: %s", settings->command[0], strerror(errno));
+    warn("cannot run %s: %s", settings->command[0], strerror(errno));
 }
 
-void wait_for_events(struct pollfd *watched, size_t count, int64_t until_ns)
+bool wait_for_events(struct pollfd *watched, size_t count, int64_t until_ns)
 {
     int64_t left_ns = until_ns - monotonic_ns();
     struct timespec left = timespec_of(left_ns > 0 ? left_ns : 0);
     if (ppoll(watched, count, until_ns == NEVER ? NULL : &left, NULL) < 0 && errno != EINTR)
-        die("cannot wait for packets: %s", strerror(errno));
+        return fail("cannot wait for packets: %s", strerror(errno));
+    return true;
 }

@@ -59,7 +59,7 @@ static void find_server(struct relay *relay, const char *text)
     }
 }
 
-static void listen_and_announce(struct relay *relay)
+MUST_USE static bool listen_and_announce(struct relay *relay)
 {
     union address own = relay->server;
     bool is_ipv6 = own.any.sa_family == AF_INET6;
@@ -69,10 +69,11 @@ static void listen_and_announce(struct relay *relay)
     if (relay->listener < 0 || bind(relay->listener, &own.any, bytes) != 0 ||
         listen(relay->listener, SOMAXCONN) != 0 ||
         getsockname(relay->listener, &own.any, &bytes) != 0)
-        die("cannot listen on loopback: %s", strerror(errno));
+        return fail("cannot listen on loopback: %s", strerror(errno));
     printf("{\"kind\":\"relay\",\"address\":\"%s:%u\"}\n", is_ipv6 ? "[::1]" : "127.0.0.1",
            address_port(&own));
     fflush(stdout);
+    return true;
 }
 
 /* Writes block, which loopback makes brief. A peer that stops reading is cut off. */
@@ -84,28 +85,33 @@ static void configure(int socket)
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall);
 }
 
-static void accept_flow(struct relay *relay)
+MUST_USE static bool accept_flow(struct relay *relay)
 {
     int client = accept4(relay->listener, NULL, NULL, SOCK_CLOEXEC);
     if (client < 0)
-        return;
+        return true;
     size_t slot = 0;
     while (slot < relay->slots && relay->flows[slot].directions_open)
         slot++;
     int server = socket(relay->server.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (server < 0 || slot == MOST_FLOWS)
-        die("too many connections at once; raise the limit of open files, or make fewer");
+    if (server < 0 || slot == MOST_FLOWS) {
+        close(client);
+        if (server >= 0)
+            close(server);
+        return fail("too many connections at once; raise the limit of open files, or make fewer");
+    }
     configure(client);
     configure(server);
     if (connect(server, &relay->server.any, relay->address_bytes) != 0) {
         close(client);
         close(server);
-        return;
+        return true;
     }
     relay->slots += slot == relay->slots;
     relay->flows[slot] = (struct flow){.sockets = {[UPLINK] = client, [DOWNLINK] = server},
                                        .reading = {true, true},
                                        .directions_open = DIRECTIONS};
+    return true;
 }
 
 /* The end of a stream travels as an empty segment. */
@@ -147,7 +153,7 @@ static struct pollfd *watch_of(struct relay *relay, size_t slot, int way)
 }
 
 /* A full queue holds the sender back, since a stream can lose nothing. */
-static void wait_for_work(struct relay *relay)
+MUST_USE static bool wait_for_work(struct relay *relay)
 {
     int64_t wake_ns = NEVER;
     for (int way = 0; way < DIRECTIONS; way++) {
@@ -162,7 +168,7 @@ static void wait_for_work(struct relay *relay)
                 .fd = has_room && flow->reading[way] ? flow->sockets[way] : -1, .events = POLLIN};
         }
     }
-    wait_for_events(relay->watched, 2 + DIRECTIONS * relay->slots, wake_ns);
+    return wait_for_events(relay->watched, 2 + DIRECTIONS * relay->slots, wake_ns);
 }
 
 static void carry(struct relay *relay, int way)
@@ -177,24 +183,26 @@ static void carry(struct relay *relay, int way)
             read_segments(relay, slot, way);
 }
 
-void relay_connections(const struct link_settings *settings, struct shaper shapers[DIRECTIONS])
+bool relay_connections(const struct link_settings *settings, struct shaper shapers[DIRECTIONS])
 {
-    end_with_parent(settings);
+    if (!end_with_parent(settings))
+        return false;
     allow_many_sockets();
     struct relay *relay = allocate(sizeof *relay);
     relay->shapers = shapers;
     find_server(relay, settings->relay);
     relay->segment_bytes = (size_t)settings->mtu - relay->header_bytes;
-    listen_and_announce(relay);
+    bool works = listen_and_announce(relay);
     relay->watched[0] = (struct pollfd){.fd = relay->listener, .events = POLLIN};
     relay->watched[1] = (struct pollfd){.fd = stop_descriptor(), .events = POLLIN};
     set_punctual(true);
-    while (!stop_requested()) {
-        wait_for_work(relay);
+    while (works && !stop_requested()) {
+        works = wait_for_work(relay);
         carry(relay, UPLINK);
         carry(relay, DOWNLINK);
-        if (relay->watched[0].revents)
-            accept_flow(relay);
+        if (works && relay->watched[0].revents)
+            works = accept_flow(relay);
     }
     free(relay);
+    return works;
 }

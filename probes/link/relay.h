@@ -4,6 +4,8 @@
 #pragma once
 
 #include "link/shaper.h"
+#include "program/message.h"
 
 /* Listens, says where, and relays connections until a stop is asked. */
-void relay_connections(const struct link_settings *settings, struct shaper shapers[DIRECTIONS]);
+MUST_USE bool relay_connections(const struct link_settings *settings,
+                                struct shaper shapers[DIRECTIONS]);

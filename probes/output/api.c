@@ -5,10 +5,12 @@
 
 #ifndef HAVE_CURL
 
-struct carrier api_carrier(const char *url)
+bool api_carrier(struct carrier *carrier, const char *url)
 {
+    (void)carrier;
     (void)url;
     library_not_built("--output https://", "libcurl4-openssl-dev");
+    return false;
 }
 
 #else
@@ -138,15 +140,18 @@ static void set_credentials(CURL *curl)
         api.curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
 }
 
-struct carrier api_carrier(const char *url)
+bool api_carrier(struct carrier *carrier, const char *url)
 {
     void *library = library_open("libcurl.so.4", "--output https://", "libcurl4");
     FUNCTIONS(LIBRARY_LOAD)
+    if (!library)
+        return false;
 
-    struct poster *poster = allocate(sizeof *poster);
-    CURL *curl = poster->curl = api.curl_easy_init();
+    CURL *curl = api.curl_easy_init();
     if (!curl)
-        die("libcurl could not start");
+        return fail("libcurl could not start");
+    struct poster *poster = allocate(sizeof *poster);
+    poster->curl = curl;
     set_url(curl, url);
     set_credentials(curl);
     poster->headers = api.curl_slist_append(NULL, "Content-Type: application/x-ndjson");
@@ -160,7 +165,8 @@ struct carrier api_carrier(const char *url)
     api.curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     api.curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
     api.curl_easy_setopt(curl, CURLOPT_TIMEOUT, 120L);
-    return (struct carrier){"the API", poster, api_send, api_close};
+    *carrier = (struct carrier){"the API", poster, api_send, api_close};
+    return true;
 }
 
 #endif

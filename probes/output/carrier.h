@@ -1,6 +1,8 @@
 /* A way to hand records to another machine. */
 #pragma once
 
+#include "program/message.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,6 +23,8 @@ struct carrier {
     void (*close)(void *state);
 };
 
-/* Both exit if the settings are wrong or the library is missing. Neither waits for the network. */
-struct carrier kafka_carrier(const char *brokers_and_topic, const char *properties_file);
-struct carrier api_carrier(const char *url);
+/* Both fail if the library is missing, and exit if a setting is wrong. Neither waits for the
+ * network. */
+MUST_USE bool kafka_carrier(struct carrier *carrier, const char *brokers_and_topic,
+                            const char *properties_file);
+MUST_USE bool api_carrier(struct carrier *carrier, const char *url);

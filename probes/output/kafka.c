@@ -5,11 +5,14 @@
 
 #ifndef HAVE_RDKAFKA
 
-struct carrier kafka_carrier(const char *brokers_and_topic, const char *properties_file)
+bool kafka_carrier(struct carrier *carrier, const char *brokers_and_topic,
+                   const char *properties_file)
 {
+    (void)carrier;
     (void)brokers_and_topic;
     (void)properties_file;
     library_not_built("--output kafka://", "librdkafka-dev");
+    return false;
 }
 
 #else
@@ -195,10 +198,13 @@ static bool is_topic_name(const char *name)
     return length > 0 && length < 250 && !name[length];
 }
 
-struct carrier kafka_carrier(const char *brokers_and_topic, const char *properties_file)
+bool kafka_carrier(struct carrier *carrier, const char *brokers_and_topic,
+                   const char *properties_file)
 {
     void *library = library_open("librdkafka.so.1", "--output kafka://", "librdkafka1");
     FUNCTIONS(LIBRARY_LOAD)
+    if (!library)
+        return false;
 
     if (strchr(brokers_and_topic, '@'))
         die_usage("--output kafka:// takes no user or password; put them in --kafka-config");
@@ -214,10 +220,11 @@ struct carrier kafka_carrier(const char *brokers_and_topic, const char *properti
 
     char problem[PROBLEM_BYTES];
     kafka->settings = api.rd_kafka_conf_new();
+    *carrier = (struct carrier){"Kafka", kafka, kafka_send, kafka_close};
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
         if (api.rd_kafka_conf_set(kafka->settings, defaults[i][0], defaults[i][1], problem,
                                   sizeof problem) != RD_KAFKA_CONF_OK)
-            die("librdkafka refuses a setting: %s; install version 1.0 or later", problem);
+            return fail("librdkafka refuses a setting: %s; install version 1.0 or later", problem);
     /* A topic made by a producer would get the broker's defaults, so only a worker makes it.
      * Before version 1.5, librdkafka refuses this property and cannot be told. */
     api.rd_kafka_conf_set(kafka->settings, "allow.auto.create.topics", "false", NULL, 0);
@@ -231,7 +238,7 @@ struct carrier kafka_carrier(const char *brokers_and_topic, const char *properti
     api.rd_kafka_conf_set_error_cb(kafka->settings, on_error);
     if (!start_producer(kafka, problem))
         die_usage("cannot start a Kafka producer: %s; check --kafka-config", problem);
-    return (struct carrier){"Kafka", kafka, kafka_send, kafka_close};
+    return true;
 }
 
 #endif

@@ -99,7 +99,7 @@ static int open_file(const char *path)
     return file;
 }
 
-struct output *output_open(const char *fallback, enum when_behind when_behind)
+bool output_open(struct output **opened, const char *fallback, enum when_behind when_behind)
 {
     const char *where = destination ? destination : fallback;
     bool to_kafka = where && starts_with(where, "kafka://");
@@ -108,14 +108,18 @@ struct output *output_open(const char *fallback, enum when_behind when_behind)
         die_usage("--kafka-config needs --output kafka://BROKERS");
     if (spool_folder && !to_kafka && !to_api)
         die_usage("--spool needs --output kafka://BROKERS or --output https://API");
+    *opened = NULL;
     if (!where)
-        return NULL;
+        return true;
 
-    struct output *output = allocate(sizeof *output);
+    struct output *output = *opened = allocate(sizeof *output);
     if (to_kafka || to_api) {
-        struct carrier carrier =
-            to_kafka ? kafka_carrier(where + strlen("kafka://"), kafka_config) : api_carrier(where);
-        output->sender = sender_start(carrier, spool_folder, spool_limit_bytes);
+        struct carrier carrier;
+        if (to_kafka ? kafka_carrier(&carrier, where + strlen("kafka://"), kafka_config)
+                     : api_carrier(&carrier, where))
+            output->sender = sender_start(carrier, spool_folder, spool_limit_bytes);
+        if (!output->sender)
+            return false;
     } else {
         output->file = open_file(where);
     }
@@ -123,8 +127,7 @@ struct output *output_open(const char *fallback, enum when_behind when_behind)
     output->spare = allocate(QUEUE_BYTES);
     output->when_behind = when_behind;
     monitor_init(&output->monitor);
-    output->writer = start_thread(run_writer, output);
-    return output;
+    return start_thread(&output->writer, run_writer, output);
 }
 
 void output_write(struct output *output, const struct record *record)

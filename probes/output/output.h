@@ -15,8 +15,9 @@ enum when_behind {
 
 struct output;
 
-/* Opens --output, or else `fallback`. Returns NULL if there is neither. Exits on an error. */
-struct output *output_open(const char *fallback, enum when_behind when_behind);
+/* Opens --output, or else `fallback`. With neither, `*opened` is NULL. Exits if a flag is wrong. */
+MUST_USE bool output_open(struct output **opened, const char *fallback,
+                          enum when_behind when_behind);
 
 /* Queues one record. Any thread may call this. */
 void output_write(struct output *output, const struct record *record);

@@ -163,26 +163,32 @@ static void *run_sender(void *argument)
     return NULL;
 }
 
+MUST_USE static bool choose_folder(struct sender *sender, const char *folder)
+{
+    sender->temporary = !folder;
+    if (folder) {
+        snprintf(sender->folder, sizeof sender->folder, "%s", folder);
+        return true;
+    }
+    const char *parent = getenv("TMPDIR");
+    snprintf(sender->folder, sizeof sender->folder, "%s/pqmeter-spool-XXXXXX",
+             parent && *parent ? parent : "/tmp");
+    return mkdtemp(sender->folder) ||
+           fail("cannot make %s: %s; name a folder with --spool", sender->folder, strerror(errno));
+}
+
 struct sender *sender_start(struct carrier carrier, const char *folder, int64_t limit_bytes)
 {
     struct sender *sender = allocate(sizeof *sender);
     sender->carrier = carrier;
-    sender->temporary = !folder;
     sender->most_batch_bytes = BATCH_BYTES;
-    if (folder) {
-        snprintf(sender->folder, sizeof sender->folder, "%s", folder);
-    } else {
-        const char *parent = getenv("TMPDIR");
-        snprintf(sender->folder, sizeof sender->folder, "%s/pqmeter-spool-XXXXXX",
-                 parent && *parent ? parent : "/tmp");
-        if (!mkdtemp(sender->folder))
-            die("cannot make %s: %s; name a folder with --spool", sender->folder, strerror(errno));
-    }
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then a full disk like any other */
-    spool_open(&sender->spool, sender->folder, limit_bytes);
     monitor_init(&sender->monitor);
-    sender->thread = start_thread(run_sender, sender);
-    return sender;
+    if (choose_folder(sender, folder) && spool_open(&sender->spool, sender->folder, limit_bytes) &&
+        start_thread(&sender->thread, run_sender, sender))
+        return sender;
+    free(sender);
+    return NULL;
 }
 
 /* Returns the length of the lines that fit. */

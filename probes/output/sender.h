@@ -10,7 +10,7 @@
 struct sender;
 
 /* Starts sending, beginning with what an earlier run left. Without a folder, the spool is a
- * temporary one. */
+ * temporary one. Returns NULL if it fails. */
 struct sender *sender_start(struct carrier carrier, const char *folder, int64_t limit_bytes);
 
 /* Adds whole lines to the spool. */

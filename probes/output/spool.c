@@ -63,30 +63,40 @@ static int is_segment(const struct dirent *entry)
            strcmp(entry->d_name + NUMBER_DIGITS, ".jsonl") == 0;
 }
 
+MUST_USE static bool adopt(struct spool *spool, const char *name)
+{
+    struct segment *segment = add_segment(spool, strtoll(name, NULL, 10));
+    struct stat status;
+    char *lines = read_lines(spool, segment->number, &segment->bytes);
+    if (!lines || fstatat(spool->folder, name, &status, 0) != 0) {
+        warn("cannot read %s/%s: %s; repair it, or move it away", spool->path, name,
+             strerror(errno));
+        free(lines);
+        return false;
+    }
+    if (segment->bytes < (size_t)status.st_size)
+        warn("%s/%s: skipped %zu bytes that a crash left incomplete", spool->path, name,
+             (size_t)status.st_size - segment->bytes);
+    segment->lines = count_lines(lines, segment->bytes);
+    spool->bytes += (int64_t)segment->bytes;
+    free(lines);
+    return true;
+}
+
 /* Finds what an earlier run left. Other files are left alone. */
-static void survey(struct spool *spool)
+MUST_USE static bool survey(struct spool *spool)
 {
     struct dirent **entries;
     int count = scandir(spool->path, &entries, is_segment, alphasort);
     if (count < 0)
-        die("cannot list the spool %s: %s", spool->path, strerror(errno));
+        return fail("cannot list the spool %s: %s", spool->path, strerror(errno));
+    bool readable = true;
     for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        struct segment *segment = add_segment(spool, strtoll(name, NULL, 10));
-        struct stat status;
-        char *lines = read_lines(spool, segment->number, &segment->bytes);
-        if (!lines || fstatat(spool->folder, name, &status, 0) != 0)
-            die("cannot read %s/%s: %s; repair it, or move it away", spool->path, name,
-                strerror(errno));
-        if (segment->bytes < (size_t)status.st_size)
-            warn("%s/%s: skipped %zu bytes that a crash left incomplete", spool->path, name,
-                 (size_t)status.st_size - segment->bytes);
-        segment->lines = count_lines(lines, segment->bytes);
-        spool->bytes += (int64_t)segment->bytes;
-        free(lines);
+        readable = readable && adopt(spool, entries[i]->d_name);
         free(entries[i]);
     }
     free((void *)entries);
+    return readable;
 }
 
 /* Returns the locked folder, or -1 with errno set: EWOULDBLOCK if another process has it. */
@@ -101,16 +111,16 @@ static int take_folder(const char *path)
     return -1;
 }
 
-void spool_open(struct spool *spool, const char *path, int64_t limit_bytes)
+bool spool_open(struct spool *spool, const char *path, int64_t limit_bytes)
 {
     *spool = (struct spool){
         .path = path, .folder = take_folder(path), .newest_file = -1, .limit_bytes = limit_bytes};
     if (spool->folder < 0 && errno == EWOULDBLOCK)
-        die("another process is using the spool %s; give each its own --spool", path);
+        return fail("another process is using the spool %s; give each its own --spool", path);
     if (spool->folder < 0)
-        die_usage("cannot use %s as the spool: %s", path, strerror(errno));
+        return fail_usage("cannot use %s as the spool: %s", path, strerror(errno));
     TAILQ_INIT(&spool->segments);
-    survey(spool);
+    return survey(spool);
 }
 
 static void seal_newest(struct spool *spool)

@@ -2,6 +2,8 @@
  * owns a spool at a time. It is not thread-safe. */
 #pragma once
 
+#include "program/message.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,9 +26,9 @@ struct spool {
     int64_t lost_lines; /* that something else took out of the folder */
 };
 
-/* Opens a folder, making it if need be, with what it already holds. Exits on an error. The spool
- * must not move afterwards. */
-void spool_open(struct spool *spool, const char *path, int64_t limit_bytes);
+/* Opens a folder, making it if need be, with what it already holds. The spool must not move
+ * afterwards. */
+MUST_USE bool spool_open(struct spool *spool, const char *path, int64_t limit_bytes);
 
 /* Brings `lost_lines` up to date. Returns how many lines the folder still holds. */
 size_t spool_close(struct spool *spool);

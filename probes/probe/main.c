@@ -22,7 +22,7 @@ struct run {
 };
 
 /* A connection that has started is finished even after a signal, or slow ones would go missing. */
-static void *take_turns(void *state)
+static bool take_turns(void *state)
 {
     struct run *run = state;
     struct turn turn;
@@ -41,22 +41,24 @@ static void *take_turns(void *state)
         if (!sleep_until(monotonic_ns() + run->settings->pause_ns))
             break;
     }
-    return NULL;
+    return true;
 }
 
 static bool probe(const struct probe_settings *settings)
 {
-    struct run run = {.settings = settings, .plan = plan_make(settings)};
+    struct run run = {.settings = settings};
+    if (!plan_make(&run.plan, settings))
+        return false;
     schedule_init(&run.schedule, settings, run.plan.route_count);
     trials_init(&run.trials, &run.plan, settings->give_up_rounds);
     allow_many_sockets();
-    stop_on_signals();
-    run.output = output_open("-", WAIT_FOR_ROOM);
-    run_in_threads((size_t)settings->concurrency, take_turns, &run);
+    if (!stop_on_signals() || !output_open(&run.output, "-", WAIT_FOR_ROOM))
+        return false;
+    bool ran = run_in_threads((size_t)settings->concurrency, take_turns, &run);
     schedule_free(&run.schedule);
     trials_free(&run.trials);
     plan_free(&run.plan);
-    return output_close(run.output);
+    return output_close(run.output) && ran;
 }
 
 static void list_targets(const struct probe_settings *settings)
@@ -69,16 +71,15 @@ static void list_targets(const struct probe_settings *settings)
 int main(int argc, char **argv)
 {
     const struct probe_settings *settings = probe_settings_parse(argc, argv);
-    crypto_start(settings->historical);
+    if (!crypto_start(settings->historical))
+        exit_failed();
     if (settings->list_groups)
         print_groups(settings->json);
     else if (settings->time_operations)
         print_operation_times(settings->time_operations, settings->json);
     else if (settings->list_targets)
         list_targets(settings);
-    else if (settings->on_demand)
-        serve_demands(settings);
-    else if (!probe(settings))
-        return 1;
+    else if (!(settings->on_demand ? serve_demands(settings) : probe(settings)))
+        exit_failed();
     return 0;
 }

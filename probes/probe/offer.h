@@ -3,6 +3,7 @@
 
 #include "probe/arm.h"
 #include "probe/settings.h"
+#include "program/message.h"
 #include "wire/marker.h"
 
 #include <openssl/ssl.h>
@@ -20,9 +21,9 @@ struct offer {
     struct extension marker_extension, padding_extension;
 };
 
-/* For a transport on OpenSSL: makes the context for offer->arm, or exits. The offer must not move
+/* For a transport on OpenSSL: makes the context for offer->arm. The offer must not move
  * afterwards. `identity` gives the marker its experiment, baseline, vantage and device. */
-void offer_make_context(struct offer *offer, const SSL_METHOD *method,
-                        const struct probe_settings *settings, X509_STORE *authorities,
-                        const struct record *identity);
+MUST_USE bool offer_make_context(struct offer *offer, const SSL_METHOD *method,
+                                 const struct probe_settings *settings, X509_STORE *authorities,
+                                 const struct record *identity);
 void offer_free(struct offer *offer);

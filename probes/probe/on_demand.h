@@ -7,6 +7,8 @@
 #pragma once
 
 #include "probe/settings.h"
+#include "program/message.h"
 
-/* Returns at the end of the input. Exits on a wrong line. */
-void serve_demands(const struct probe_settings *settings);
+/* Returns at the end of the input. A wrong line ends it too, as a failure, once the lines before it
+ * have their answers. */
+MUST_USE bool serve_demands(const struct probe_settings *settings);

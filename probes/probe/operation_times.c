@@ -74,7 +74,7 @@ static bool run_signature_keygen(struct subject *s)
     EVP_PKEY_free(s->key);
     s->key = signature_keygen(s->signature);
     s->output_bytes = 0;
-    return true;
+    return s->key != NULL;
 }
 
 static bool sign_or_verify(struct subject *s, bool sign)

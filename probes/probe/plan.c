@@ -21,45 +21,52 @@ static void parse_arms(struct plan *plan, const struct text_list *texts)
     }
 }
 
-static void add_route(struct plan *plan, const struct probe_settings *settings,
-                      const struct offer *offer, const struct target *target,
-                      const struct record *identity, int ip_version)
+MUST_USE static bool add_route(struct plan *plan, const struct probe_settings *settings,
+                               const struct offer *offer, const struct target *target,
+                               const struct record *identity, int ip_version)
 {
     struct route *route = &plan->routes[plan->route_count++];
-    route_init(route, settings, offer, target, identity, ip_version);
+    if (!route_init(route, settings, offer, target, identity, ip_version))
+        return false;
     if (offer->arm.transport->retried_label && !plan->retried_labels_json)
         plan->retried_labels_json = labels_with(offer->arm.transport->retried_label);
     route->retried_labels_json = plan->retried_labels_json;
+    return true;
 }
 
-struct plan plan_make(const struct probe_settings *settings)
+MUST_USE static bool prepare_offers(struct plan *plan, const struct probe_settings *settings,
+                                    const struct record *identity)
 {
-    struct plan plan = {.inventory = inventory_read(settings)};
+    X509_STORE *authorities = tls_load_authorities("--ca", settings->ca);
+    bool ready = authorities != NULL;
+    for (size_t i = 0; ready && i < plan->offer_count; i++) {
+        struct offer *offer = &plan->offers[i];
+        const struct client_transport *transport = offer->arm.transport;
+        ready = transport->prepare(offer, settings, authorities, identity) &&
+                (!transport->warm_up || transport->warm_up(&offer->arm));
+    }
+    X509_STORE_free(authorities);
+    return ready;
+}
+
+bool plan_make(struct plan *plan, const struct probe_settings *settings)
+{
+    *plan = (struct plan){.inventory = inventory_read(settings)};
     struct record identity = probe_identity(settings);
-    parse_arms(&plan, &settings->arms);
-    identity.baseline = plan.offers[0].arm.name;
+    parse_arms(plan, &settings->arms);
+    identity.baseline = plan->offers[0].arm.name;
 
     bool both = strcmp(settings->ip, "both") == 0;
     int first_version = both || settings->ip[0] == '4' ? 4 : settings->ip[0] == '6' ? 6 : 0;
-    plan.routes = allocate(plan.inventory.count * plan.offer_count * 2 * sizeof *plan.routes);
-    for (size_t place = 0; place < plan.inventory.count; place++) {
-        const struct target *target = &plan.inventory.targets[place];
-        for (size_t i = 0; i < plan.offer_count; i++) {
-            add_route(&plan, settings, &plan.offers[i], target, &identity, first_version);
-            if (both)
-                add_route(&plan, settings, &plan.offers[i], target, &identity, 6);
-        }
+    plan->routes = allocate(plan->inventory.count * plan->offer_count * 2 * sizeof *plan->routes);
+    for (size_t place = 0; place < plan->inventory.count; place++) {
+        const struct target *target = &plan->inventory.targets[place];
+        for (size_t i = 0; i < plan->offer_count; i++)
+            if (!add_route(plan, settings, &plan->offers[i], target, &identity, first_version) ||
+                (both && !add_route(plan, settings, &plan->offers[i], target, &identity, 6)))
+                return false;
     }
-
-    X509_STORE *authorities = tls_load_authorities("--ca", settings->ca);
-    for (size_t i = 0; i < plan.offer_count; i++) {
-        const struct client_transport *transport = plan.offers[i].arm.transport;
-        transport->prepare(&plan.offers[i], settings, authorities, &identity);
-        if (transport->warm_up)
-            transport->warm_up(&plan.offers[i].arm);
-    }
-    X509_STORE_free(authorities);
-    return plan;
+    return prepare_offers(plan, settings, &identity);
 }
 
 void plan_free(struct plan *plan)

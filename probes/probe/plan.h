@@ -13,7 +13,6 @@ struct plan {
     char *retried_labels_json;
 };
 
-/* Checks and prepares everything, so that nothing is loaded once timing starts. Exits on an error.
- */
-struct plan plan_make(const struct probe_settings *settings);
+/* Checks and prepares everything, so that nothing is loaded once timing starts. */
+MUST_USE bool plan_make(struct plan *plan, const struct probe_settings *settings);
 void plan_free(struct plan *plan);

@@ -25,16 +25,15 @@ const struct client_transport quic_client = {.name = "quic"};
  * having padded an acknowledgement for each, has no congestion window left to answer in. */
 #define MOST_OFFER_BYTES 9700
 
-static void prepare(struct offer *offer, const struct probe_settings *settings,
+static bool prepare(struct offer *offer, const struct probe_settings *settings,
                     X509_STORE *authorities, const struct record *identity)
 {
-    offer_make_context(offer, OSSL_QUIC_client_method(), settings, authorities, identity);
+    return offer_make_context(offer, OSSL_QUIC_client_method(), settings, authorities, identity);
 }
 
-static void warm_up(const struct arm *arm)
+static bool warm_up(const struct arm *arm)
 {
-    tls_warm_up(arm->groups, arm->group_count, arm->portable);
-    quic_warm_up();
+    return tls_warm_up(arm->groups, arm->group_count, arm->portable) && quic_warm_up();
 }
 
 static bool quic_dial(struct connection *connection, bool resume)

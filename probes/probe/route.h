@@ -3,6 +3,7 @@
 
 #include "probe/offer.h"
 #include "probe/target.h"
+#include "program/message.h"
 
 #include <pthread.h>
 
@@ -25,9 +26,9 @@ struct route {
 /* What every record of this probe starts from. Exits if a flag is wrong. */
 struct record probe_identity(const struct probe_settings *settings);
 
-/* `ip_version` is 4, 6, or 0 for any. The offer and the target must outlive the route. Exits if
+/* `ip_version` is 4, 6, or 0 for any. The offer and the target must outlive the route. Fails if
  * they and the settings do not go together. */
-void route_init(struct route *route, const struct probe_settings *settings,
-                const struct offer *offer, const struct target *target,
-                const struct record *identity, int ip_version);
+MUST_USE bool route_init(struct route *route, const struct probe_settings *settings,
+                         const struct offer *offer, const struct target *target,
+                         const struct record *identity, int ip_version);
 void route_free(struct route *route);

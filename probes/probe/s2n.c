@@ -9,19 +9,21 @@
 #include <poll.h>
 #include <unistd.h>
 
-static void prepare(struct offer *offer, const struct probe_settings *settings,
+static bool prepare(struct offer *offer, const struct probe_settings *settings,
                     X509_STORE *authorities, const struct record *identity)
 {
     (void)authorities, (void)identity;
     const struct arm *arm = &offer->arm;
     if (settings->marker || settings->cert || settings->resume_share > 0)
-        die_usage("--arm %s: stack=s2n takes no --marker, --cert or --resume", arm->name);
-    s2n_load(settings->historical);
+        return fail_usage("--arm %s: stack=s2n takes no --marker, --cert or --resume", arm->name);
+    if (!s2n_load(settings->historical))
+        return false;
     const char *trusted = settings->ca ? settings->ca : tls_system_authorities();
     offer->s2n_config =
         s2n->client_config(s2n_policy_for(arm->groups[0]), trusted, !settings->insecure);
     if (!offer->s2n_config)
-        die("cannot set up s2n: %s", s2n->error());
+        return fail("cannot set up s2n: %s", s2n->error());
+    return true;
 }
 
 /* For a step that is not done. Returns true if it should be taken again, having waited. */

@@ -29,15 +29,15 @@ static bool retry(struct connection *connection, int result, const char *during)
            fail_with_errno(&connection->record, ETIMEDOUT, during);
 }
 
-static void tcp_prepare(struct offer *offer, const struct probe_settings *settings,
+static bool tcp_prepare(struct offer *offer, const struct probe_settings *settings,
                         X509_STORE *authorities, const struct record *identity)
 {
-    offer_make_context(offer, TLS_client_method(), settings, authorities, identity);
+    return offer_make_context(offer, TLS_client_method(), settings, authorities, identity);
 }
 
-static void tcp_warm_up(const struct arm *arm)
+static bool tcp_warm_up(const struct arm *arm)
 {
-    tls_warm_up(arm->groups, arm->group_count, arm->portable);
+    return tls_warm_up(arm->groups, arm->group_count, arm->portable);
 }
 
 static bool tcp_dial(struct connection *connection, bool resume)

@@ -4,7 +4,7 @@
 
 #include "probe/connection.h"
 
-/* A step that returns false has failed the record. */
+/* From `dial` on, a step that returns false has failed the record. */
 struct client_transport {
     const char *name; /* the record's `transport` */
 
@@ -14,11 +14,11 @@ struct client_transport {
     int64_t most_offer_bytes;  /* of key shares and padding, or 0 for no limit */
     const char *retried_label; /* for a server that makes the client prove its address, or NULL */
 
-    /* Makes an arm ready, or exits. `warm_up` runs its code once, so that the first timed
+    /* Makes an arm ready, or says why not. `warm_up` runs its code once, so that the first timed
      * connection is like the others, and may be NULL. */
-    void (*prepare)(struct offer *offer, const struct probe_settings *settings,
+    bool (*prepare)(struct offer *offer, const struct probe_settings *settings,
                     X509_STORE *authorities, const struct record *identity);
-    void (*warm_up)(const struct arm *arm);
+    bool (*warm_up)(const struct arm *arm);
 
     /* Prepares all that it can before the clock starts, then connects. */
     bool (*dial)(struct connection *connection, bool resume);

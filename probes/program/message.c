@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static atomic_int failure_status = 1;
 
 /* Whatever is between a URL's scheme and its last @ may be a password. */
 static void hide_credentials(char *text)
@@ -48,14 +51,28 @@ void warn(const char *format, ...)
     va_end(arguments);
 }
 
+void warn_usage(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
+    failure_status = 2;
+}
+
+void exit_failed(void)
+{
+    /* Not exit(): OpenSSL's exit handler would free what other threads are still using. */
+    _Exit(failure_status);
+}
+
 void die(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     print_line(format, arguments);
     va_end(arguments);
-    /* Not exit(): OpenSSL's exit handler would free what other threads are still using. */
-    _Exit(1);
+    exit_failed();
 }
 
 void die_usage(const char *format, ...)

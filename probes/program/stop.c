@@ -1,7 +1,6 @@
 #include "program/stop.h"
 
 #include "program/clock.h"
-#include "program/message.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -27,15 +26,16 @@ static void on_signal(int number)
     errno = saved;
 }
 
-void stop_on_signals(void)
+bool stop_on_signals(void)
 {
     descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (descriptor < 0)
-        die("cannot make an eventfd: %s", strerror(errno));
+        return fail("cannot make an eventfd: %s", strerror(errno));
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
+    return true;
 }
 
 bool stop_requested(void)

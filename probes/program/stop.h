@@ -1,11 +1,13 @@
 /* Stopping cleanly. The first SIGTERM or SIGINT asks to stop; a second one ends the process. */
 #pragma once
 
+#include "program/message.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
 /* Installs the handlers, and ignores SIGPIPE. */
-void stop_on_signals(void);
+MUST_USE bool stop_on_signals(void);
 
 void request_stop(void);
 bool stop_requested(void);

@@ -1,14 +1,16 @@
 /* Threads, and waiting on the monotonic clock. */
 #pragma once
 
+#include "program/message.h"
+
 #include <pthread.h>
 #include <stdint.h>
 
-/* Starts a thread, or exits. */
-pthread_t start_thread(void *(*run)(void *), void *argument);
+MUST_USE bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
-/* Runs a function in `count` threads, of which this is one, and waits for all of them. */
-void run_in_threads(size_t count, void *(*run)(void *), void *argument);
+/* Runs a function in `count` threads, of which this is one, and waits for all of them. If they
+ * cannot all start, none runs it. Returns whether it ran and succeeded in each. */
+MUST_USE bool run_in_threads(size_t count, bool (*run)(void *), void *argument);
 
 /* A lock, with the one condition that those who share it wait on. */
 struct monitor {

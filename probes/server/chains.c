@@ -116,7 +116,8 @@ static SSL_CTX *context_for(bool quic)
 #if HAVE_OPENSSL_3_5
     if (quic) {
         SSL_CTX *context = tls_context_new(OSSL_QUIC_server_method());
-        quic_accept_h3(context);
+        if (context)
+            quic_accept_h3(context);
         return context;
     }
 #endif
@@ -124,14 +125,17 @@ static SSL_CTX *context_for(bool quic)
     return tls_context_new(TLS_server_method());
 }
 
-static SSL_CTX *new_context(struct chains *chains, size_t index)
+MUST_USE static bool load_chain(struct chains *chains, size_t index)
 {
     static const unsigned char session_context[] = "pqmeter";
     const struct server_settings *settings = chains->settings;
-    SSL_CTX *context = context_for(chains->quic);
-    tls_use_chain(context, settings->certs.items[index], settings->keys.items[index]);
+    SSL_CTX *context = chains->contexts[index] = context_for(chains->quic);
+    if (!context ||
+        !tls_use_chain(context, settings->certs.items[index], settings->keys.items[index]))
+        return false;
     if (settings->client_ca) {
-        SSL_CTX_set_cert_store(context, tls_load_authorities("--client-ca", settings->client_ca));
+        if (!tls_trust(context, "--client-ca", settings->client_ca))
+            return false;
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     }
     SSL_CTX_set_session_id_context(context, session_context, sizeof session_context);
@@ -144,11 +148,11 @@ static SSL_CTX *new_context(struct chains *chains, size_t index)
     SSL_CTX_set_client_hello_cb(context, on_client_hello, chains);
     if (!SSL_CTX_add_custom_ext(context, MARKER_EXTENSION, MARKER_PLACES, echo_marker, NULL, NULL,
                                 NULL, NULL))
-        die("cannot register the marker extension: %s", crypto_error());
-    return context;
+        return fail("cannot register the marker extension: %s", crypto_error());
+    return true;
 }
 
-void chains_load(struct chains *chains, const struct server_settings *settings,
+bool chains_load(struct chains *chains, const struct server_settings *settings,
                  const struct extra_chains *extra, bool quic)
 {
     const struct group **list = (const struct group **)allocate(group_count * sizeof *list);
@@ -158,13 +162,12 @@ void chains_load(struct chains *chains, const struct server_settings *settings,
     chains->quic = quic;
     chains->count = settings->certs.count;
     chains->contexts = (SSL_CTX **)allocate(chains->count * sizeof *chains->contexts);
-    for (size_t i = 0; i < chains->count; i++) {
-        chains->contexts[i] = new_context(chains, i);
-        tls_set_groups(chains->contexts[i], list, count, 0);
-    }
-    if (!quic)
-        tls_warm_up(list, count, false);
+    bool ready = true;
+    for (size_t i = 0; ready && i < chains->count; i++)
+        ready = load_chain(chains, i) && tls_set_groups(chains->contexts[i], list, count, 0);
+    ready = ready && (quic || tls_warm_up(list, count, false));
     free((void *)list);
+    return ready;
 }
 
 void chains_free(struct chains *chains)

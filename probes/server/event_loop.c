@@ -26,7 +26,7 @@ struct loop {
     struct quic_port *ports; /* those that this thread serves */
     size_t port_count;
     int64_t accept_again_ns; /* 0 unless accepting is paused */
-    bool warned;
+    bool warned, has_failed;
 };
 
 MUST_USE static bool try_to_watch(const struct loop *loop, int change, int descriptor,
@@ -36,19 +36,29 @@ MUST_USE static bool try_to_watch(const struct loop *loop, int change, int descr
     return epoll_ctl(loop->epoll, change, descriptor, &event) == 0;
 }
 
-/* For the few descriptors without which there is no server. */
-static void watch(const struct loop *loop, int change, int descriptor, uint32_t events, void *owner)
+/* For the few descriptors without which there is no server. Failing asks every thread to stop. */
+static void watch(struct loop *loop, int descriptor, uint32_t events, void *owner)
 {
-    if (!try_to_watch(loop, change, descriptor, events, owner))
-        die("cannot watch a socket: %s", strerror(errno));
+    if (loop->has_failed || try_to_watch(loop, EPOLL_CTL_ADD, descriptor, events, owner))
+        return;
+    warn("cannot watch a socket: %s", strerror(errno));
+    loop->has_failed = true;
+    request_stop();
 }
 
-static void watch_listeners(const struct loop *loop, int change)
+static void watch_listeners(struct loop *loop)
 {
     for (size_t i = 0; i < loop->server->listener_count; i++) {
         struct listener *listener = &loop->server->listeners[i];
-        watch(loop, change, listener->socket, EPOLLIN | EPOLLEXCLUSIVE, listener);
+        watch(loop, listener->socket, EPOLLIN | EPOLLEXCLUSIVE, listener);
     }
+}
+
+/* Removing fails only for a descriptor that is not watched. */
+static void ignore_listeners(const struct loop *loop)
+{
+    for (size_t i = 0; i < loop->server->listener_count; i++)
+        epoll_ctl(loop->epoll, EPOLL_CTL_DEL, loop->server->listeners[i].socket, NULL);
 }
 
 static const struct listener *as_listener(const struct loop *loop, const void *owner)
@@ -69,7 +79,7 @@ static void watch_ports(struct loop *loop)
          i += (size_t)server->settings->threads) {
         struct quic_port *port = &loop->ports[loop->port_count++];
         *port = (struct quic_port){.server = server, .listener = &server->listeners[i]};
-        watch(loop, EPOLL_CTL_ADD, port->listener->udp_socket, EPOLLIN, port);
+        watch(loop, port->listener->udp_socket, EPOLLIN, port);
     }
 }
 
@@ -105,8 +115,7 @@ static void pause_accepting(struct loop *loop, int error)
         warn("cannot accept a connection: %s; new clients wait. Raise `ulimit -n`",
              strerror(error));
     loop->warned = true;
-    if (!loop->accept_again_ns)
-        watch_listeners(loop, EPOLL_CTL_DEL);
+    ignore_listeners(loop);
     loop->accept_again_ns = monotonic_ns() + ACCEPT_PAUSE_NS;
 }
 
@@ -193,9 +202,8 @@ static void run_once(struct loop *loop, int64_t until_ns)
 
 static void wind_down(struct loop *loop)
 {
-    watch(loop, EPOLL_CTL_DEL, stop_descriptor(), 0, NULL);
-    if (!loop->accept_again_ns)
-        watch_listeners(loop, EPOLL_CTL_DEL);
+    epoll_ctl(loop->epoll, EPOLL_CTL_DEL, stop_descriptor(), NULL);
+    ignore_listeners(loop);
     for (size_t i = 0; i < loop->port_count; i++)
         loop->ports[i].closed = true;
     int64_t end_ns = monotonic_ns() + GRACE_NS;
@@ -205,25 +213,28 @@ static void wind_down(struct loop *loop)
         end_visit(loop, visit, ENDED_BY_SHUTDOWN);
 }
 
-void *run_event_loop(void *server)
+bool run_event_loop(void *server)
 {
     struct loop loop = {.server = server, .epoll = epoll_create1(EPOLL_CLOEXEC)};
-    if (loop.epoll < 0)
-        die("cannot make an epoll instance: %s", strerror(errno));
+    if (loop.epoll < 0) {
+        warn("cannot make an epoll instance: %s", strerror(errno));
+        request_stop();
+        return false;
+    }
     TAILQ_INIT(&loop.visits);
-    watch(&loop, EPOLL_CTL_ADD, stop_descriptor(), EPOLLIN, NULL);
-    watch_listeners(&loop, EPOLL_CTL_ADD);
+    watch(&loop, stop_descriptor(), EPOLLIN, NULL);
+    watch_listeners(&loop);
     watch_ports(&loop);
     while (!stop_requested()) {
         run_once(&loop,
                  loop.accept_again_ns ? loop.accept_again_ns : monotonic_ns() + 60 * NS_PER_S);
         if (loop.accept_again_ns && monotonic_ns() >= loop.accept_again_ns) {
             loop.accept_again_ns = 0;
-            watch_listeners(&loop, EPOLL_CTL_ADD);
+            watch_listeners(&loop);
         }
     }
     wind_down(&loop);
     free(loop.ports);
     close(loop.epoll);
-    return NULL;
+    return !loop.has_failed;
 }

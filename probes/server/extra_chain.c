@@ -12,31 +12,35 @@ static int by_size(const void *one, const void *other)
                  ((const struct extra_chain *)other)->bytes);
 }
 
-static void add_size(struct extra_chains *chains, const char *text, size_t length)
+MUST_USE static bool add_size(struct extra_chains *chains, const char *text, size_t length)
 {
     if (chains->count == MOST_EXTRA_CHAINS)
-        die_usage("--extra-chain has over %d sizes; keep fewer", MOST_EXTRA_CHAINS);
+        return fail_usage("--extra-chain has over %d sizes; keep fewer", MOST_EXTRA_CHAINS);
     struct extra_chain *size = &chains->sizes[chains->count];
     snprintf(size->arm, sizeof size->arm, "%.*s", (int)length, text);
     if (length >= sizeof size->arm || !filler_parse_size(size->arm, &size->bytes))
-        die_usage("--extra-chain: \"%s\" must be " FILLER_SIZES ", as in 0,4kB,9kB", size->arm);
+        return fail_usage("--extra-chain: \"%s\" must be " FILLER_SIZES ", as in 0,4kB,9kB",
+                          size->arm);
     for (size_t i = 0; i < chains->count; i++)
         if (chains->sizes[i].bytes == size->bytes)
-            die_usage("--extra-chain has the size %s twice; keep one", size->arm);
+            return fail_usage("--extra-chain has the size %s twice; keep one", size->arm);
     size->filler = size->bytes ? filler_new(size->bytes) : NULL;
     chains->count++;
+    return size->filler || !size->bytes;
 }
 
-void extra_chains_make(struct extra_chains *chains, const char *list)
+bool extra_chains_make(struct extra_chains *chains, const char *list)
 {
     chains->count = 0;
     for (const char *rest = list; rest; rest = *rest ? rest + 1 : NULL) {
         rest += strspn(rest, " ");
         size_t length = strcspn(rest, ",");
-        add_size(chains, rest, length);
+        if (!add_size(chains, rest, length))
+            return false;
         rest += length;
     }
     qsort(chains->sizes, chains->count, sizeof *chains->sizes, by_size);
+    return true;
 }
 
 void extra_chains_free(struct extra_chains *chains)

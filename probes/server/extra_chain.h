@@ -1,6 +1,8 @@
 /* --extra-chain: each connection draws a size, and gets that much more certificate data. */
 #pragma once
 
+#include "program/message.h"
+
 #include <openssl/x509.h>
 #include <stdint.h>
 
@@ -18,8 +20,8 @@ struct extra_chains {
     size_t count;
 };
 
-/* Reads the flag's list, which may be NULL, or exits. */
-void extra_chains_make(struct extra_chains *chains, const char *list);
+/* Reads the flag's list, which may be NULL. */
+MUST_USE bool extra_chains_make(struct extra_chains *chains, const char *list);
 void extra_chains_free(struct extra_chains *chains);
 
 /* Returns NULL if there are none. */

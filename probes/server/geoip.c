@@ -5,10 +5,11 @@
 
 #ifndef HAVE_MAXMINDDB
 
-void geoip_open(const struct text_list *paths)
+bool geoip_open(const struct text_list *paths)
 {
     if (paths->count)
         library_not_built("--geoip", "libmaxminddb-dev");
+    return !paths->count;
 }
 
 struct place geoip_find(const union address *address)
@@ -31,12 +32,14 @@ static struct {
 static MMDB_s *databases;
 static size_t database_count;
 
-void geoip_open(const struct text_list *paths)
+bool geoip_open(const struct text_list *paths)
 {
     if (!paths->count)
-        return;
+        return true;
     void *library = library_open("libmaxminddb.so.0", "--geoip", "libmaxminddb0");
     FUNCTIONS(LIBRARY_LOAD)
+    if (!library)
+        return false;
     databases = allocate(paths->count * sizeof *databases);
     for (; database_count < paths->count; database_count++) {
         const char *path = paths->items[database_count];
@@ -45,6 +48,7 @@ void geoip_open(const struct text_list *paths)
             die_usage("cannot use --geoip %s: %s; it must be an .mmdb file", path,
                       api.MMDB_strerror(status));
     }
+    return true;
 }
 
 static void read_entry(MMDB_entry_s *entry, struct place *place)

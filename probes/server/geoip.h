@@ -9,8 +9,8 @@ struct place {
     int64_t asn;     /* ABSENT if unknown */
 };
 
-/* Opens the databases for the life of the process, or exits. With none, it loads no library. */
-void geoip_open(const struct text_list *paths);
+/* Opens the databases for the life of the process. With none, it loads no library. */
+MUST_USE bool geoip_open(const struct text_list *paths);
 
 /* Takes each answer from the first database that has it. */
 struct place geoip_find(const union address *address);

@@ -71,7 +71,7 @@ static const char *own_key(char path[PATH_MAX])
     return path;
 }
 
-void hash_key_load(struct hash_key *key, const char *path)
+bool hash_key_load(struct hash_key *key, const char *path)
 {
     char own_path[PATH_MAX];
     path = path ? path : own_key(own_path);
@@ -92,7 +92,8 @@ void hash_key_load(struct hash_key *key, const char *path)
     key->hmac = algorithm ? EVP_MAC_CTX_new(algorithm) : NULL;
     EVP_MAC_free(algorithm);
     if (!key->hmac || !EVP_MAC_init(key->hmac, bytes, count, digest))
-        die("cannot set up the keyed hash: %s", crypto_error());
+        return fail("cannot set up the keyed hash: %s", crypto_error());
+    return true;
 }
 
 void hash_key_free(struct hash_key *key)

@@ -2,6 +2,8 @@
  * after a restart. */
 #pragma once
 
+#include "program/message.h"
+
 #include <openssl/types.h>
 
 struct hash_key {
@@ -9,6 +11,6 @@ struct hash_key {
 };
 
 /* Reads the key from a file. If the path is NULL, that is this user's own, which is made on first
- * use. Exits on an error. */
-void hash_key_load(struct hash_key *key, const char *path);
+ * use. Exits if the file cannot be used. */
+MUST_USE bool hash_key_load(struct hash_key *key, const char *path);
 void hash_key_free(struct hash_key *key);

@@ -77,21 +77,23 @@ static bool bind_both(struct listener *listener, const struct addrinfo *entry, b
     return false;
 }
 
-struct listener listener_open(const char *text, bool quic)
+bool listener_open(struct listener *listener, const char *text, bool quic)
 {
     struct addrinfo *entry = look_up(text);
-    struct listener listener;
     union address bound = {0};
+    bool is_bound = false;
     /* With port 0, the port that is free in TCP may be taken in UDP. */
-    for (int tries = 1; !bind_both(&listener, entry, quic, &bound); tries++)
-        if (tries == MOST_TRIES)
-            die("cannot listen on %s: %s; choose another address with --listen", text,
-                strerror(errno));
+    for (int tries = 0; tries < MOST_TRIES && !is_bound; tries++)
+        is_bound = bind_both(listener, entry, quic, &bound);
+    int error = errno;
     freeaddrinfo(entry);
+    if (!is_bound)
+        return fail("cannot listen on %s: %s; choose another address with --listen", text,
+                    strerror(error));
 
     char host[INET6_ADDRSTRLEN];
     address_text(&bound, host);
-    snprintf(listener.name, sizeof listener.name,
+    snprintf(listener->name, sizeof listener->name,
              address_ip_version(&bound) == 6 ? "[%s]:%u" : "%s:%u", host, address_port(&bound));
-    return listener;
+    return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "program/message.h"
 #include "wire/endpoint.h"
 
 struct listener {
@@ -8,5 +9,5 @@ struct listener {
     char name[INET6_ADDRSTRLEN + sizeof "[]:65535"]; /* with the port that was really bound */
 };
 
-/* Binds HOST:PORT and listens, or exits. A name gives its IPv4 address, if it has one. */
-struct listener listener_open(const char *text, bool quic);
+/* Binds HOST:PORT and listens. A name gives its IPv4 address, if it has one. */
+MUST_USE bool listener_open(struct listener *listener, const char *text, bool quic);

@@ -6,9 +6,10 @@
 
 /* --quic is refused, so neither is called. */
 
-void quic_prepare(const struct chains *chains)
+bool quic_prepare(const struct chains *chains)
 {
     (void)chains;
+    return false;
 }
 
 bool quic_receive(struct quic_port *port, struct visit **visit, bool *is_new)
@@ -67,11 +68,11 @@ static int on_connection(SSL_CTX *context, SSL *ssl, void *state)
     return visit && !visit->ssl && SSL_set_app_data(ssl, &visit->trace);
 }
 
-void quic_prepare(const struct chains *chains)
+bool quic_prepare(const struct chains *chains)
 {
     SSL_CTX_set_new_pending_conn_cb(chains->contexts[0], on_connection, NULL);
     trace_attach_to_all(chains->contexts[0]);
-    quic_warm_up();
+    return quic_warm_up();
 }
 
 static int compare_ids(const void *a, const void *b)

@@ -17,7 +17,7 @@ struct quic_port {
 };
 
 /* Makes the chains' contexts ready for visits, and warms up. */
-void quic_prepare(const struct chains *chains);
+MUST_USE bool quic_prepare(const struct chains *chains);
 
 /* Reads one datagram, and returns false if there was none. Otherwise *visit is the visit that
  * should advance, or NULL, and *is_new says whether this datagram opened it. */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void recorder_open(struct recorder *recorder, const struct server_settings *settings,
+bool recorder_open(struct recorder *recorder, const struct server_settings *settings,
                    const struct extra_chains *extra)
 {
     recorder->everyone = strcmp(settings->record, "all") == 0;
@@ -20,14 +20,15 @@ void recorder_open(struct recorder *recorder, const struct server_settings *sett
     if (recorder->everyone || extra->count)
         recorder->visitor_labels_json =
             labels_with(extra->count ? "assigned=server" : "assigned=false");
-    geoip_open(&settings->geoip);
-    recorder->output = output_open(NULL, DROP_RECORD);
+    if (!geoip_open(&settings->geoip) || !output_open(&recorder->output, NULL, DROP_RECORD))
+        return false;
     if (recorder->output)
-        hash_key_load(&recorder->key, settings->hash_key);
-    else if (recorder->everyone || extra->count || settings->sample_rate < 1 ||
-             settings->geoip.count)
-        die_usage("--record, --extra-chain, --sample and --geoip need somewhere to write: add "
-                  "--output -");
+        return hash_key_load(&recorder->key, settings->hash_key);
+    if (recorder->everyone || extra->count || settings->sample_rate < 1 || settings->geoip.count)
+        return fail_usage(
+            "--record, --extra-chain, --sample and --geoip need somewhere to write: add "
+            "--output -");
+    return true;
 }
 
 bool recorder_close(struct recorder *recorder)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "output/output.h"
+#include "program/message.h"
 #include "server/extra_chain.h"
 #include "server/pseudonym.h"
 #include "server/settings.h"
@@ -19,9 +20,9 @@ struct recorder {
     char sample_rate_json[32];
 };
 
-/* Exits on an error. The recorder must not move afterwards. */
-void recorder_open(struct recorder *recorder, const struct server_settings *settings,
-                   const struct extra_chains *extra);
+/* The recorder must not move afterwards. */
+MUST_USE bool recorder_open(struct recorder *recorder, const struct server_settings *settings,
+                            const struct extra_chains *extra);
 
 /* Writes what is left. Returns false if any record was lost. */
 MUST_USE bool recorder_close(struct recorder *recorder);

@@ -26,9 +26,12 @@ struct s2n_config *s2n_prepare(const struct chains *chains)
 {
     SSL_CTX *context = chains->contexts[0];
     EVP_PKEY *key = SSL_CTX_get0_privatekey(context);
-    if (!EVP_PKEY_is_a(key, "RSA"))
-        die_usage("--stack s2n needs an RSA key; make one with `pqmeter-certs --leaf RSA-2048`");
-    s2n_load(chains->settings->historical);
+    if (!EVP_PKEY_is_a(key, "RSA")) {
+        warn_usage("--stack s2n needs an RSA key; make one with `pqmeter-certs --leaf RSA-2048`");
+        return NULL;
+    }
+    if (!s2n_load(chains->settings->historical))
+        return NULL;
     STACK_OF(X509) *intermediates = NULL;
     SSL_CTX_get0_chain_certs(context, (void *)&intermediates);
     BIO *chain_pem = BIO_new(BIO_s_mem()), *key_pem = BIO_new(BIO_s_mem());
@@ -41,7 +44,7 @@ struct s2n_config *s2n_prepare(const struct chains *chains)
     struct s2n_config *config =
         s2n->server_config(S2N_SERVER_POLICY, text_of(chain_pem), text_of(key_pem));
     if (!config)
-        die_usage("s2n cannot use --cert %s: %s", chains->settings->certs.items[0], s2n->error());
+        warn_usage("s2n cannot use --cert %s: %s", chains->settings->certs.items[0], s2n->error());
     BIO_free(chain_pem);
     BIO_free(key_pem);
     return config;

@@ -3,7 +3,7 @@
 
 #include "server/visit.h"
 
-/* Loads s2n, and gives it the first of the chains, or exits. */
+/* Loads s2n, and gives it the first of the chains. Returns NULL if it fails. */
 struct s2n_config *s2n_prepare(const struct chains *chains);
 
 /* As tcp_visit_open. */

@@ -7,6 +7,7 @@
 struct capture *capture_open(const struct tap_settings *settings)
 {
     library_not_built(settings->file ? "--read" : "--interface", "libpcap-dev");
+    return NULL;
 }
 
 bool capture_run(struct capture *capture, struct watcher *watcher)
@@ -82,7 +83,7 @@ static enum framing framing_of(pcap_t *pcap)
     }
 }
 
-static void filter_ports(pcap_t *pcap, const struct tap_settings *settings)
+MUST_USE static bool filter_ports(pcap_t *pcap, const struct tap_settings *settings)
 {
     /* The ports inside a tunnel are beyond the kernel's filter, so all of a tunnel passes. */
     char text[256 + MOST_PORTS * sizeof " or port 65535"];
@@ -96,51 +97,69 @@ static void filter_ports(pcap_t *pcap, const struct tap_settings *settings)
     struct bpf_program program;
     if (pcap_compile(pcap, &program, text, true, PCAP_NETMASK_UNKNOWN) != 0 ||
         pcap_setfilter(pcap, &program) != 0)
-        die("cannot filter on the ports: %s", pcap_geterr(pcap));
+        return fail("cannot filter on the ports: %s", pcap_geterr(pcap));
     pcap_freecode(&program);
+    return true;
 }
 
-static pcap_t *open_interface(const struct tap_settings *settings)
+MUST_USE static bool activate(pcap_t *pcap, const struct tap_settings *settings)
 {
     char error[PCAP_ERRBUF_SIZE];
     const char *name = settings->interface;
-    pcap_t *pcap = pcap_create(name, error);
-    if (!pcap)
-        die_usage("cannot watch --interface %s: %s", name, error);
     pcap_set_timeout(pcap, BLOCK_MS);
     pcap_set_buffer_size(pcap, KERNEL_BUFFER_BYTES);
     pcap_set_tstamp_precision(pcap, PCAP_TSTAMP_PRECISION_NANO);
     int status = pcap_activate(pcap);
     if (status == PCAP_ERROR_PERM_DENIED)
-        die("watching %s needs the capability CAP_NET_RAW; run this with sudo, or as the service "
+        return fail(
+            "watching %s needs the capability CAP_NET_RAW; run this with sudo, or as the service "
             "pqmeter-tap.service",
             name);
     if (status == PCAP_ERROR_NO_SUCH_DEVICE)
-        die_usage("there is no interface \"%s\"; `ip link` lists them", name);
+        return fail_usage("there is no interface \"%s\"; `ip link` lists them", name);
     if (status < 0)
-        die("cannot watch %s: %s (%s)", name, pcap_statustostr(status), pcap_geterr(pcap));
-    filter_ports(pcap, settings);
+        return fail("cannot watch %s: %s (%s)", name, pcap_statustostr(status), pcap_geterr(pcap));
+    if (!filter_ports(pcap, settings))
+        return false;
     if (pcap_setnonblock(pcap, true, error) != 0)
-        die("cannot watch %s: %s", name, error);
-    return pcap;
+        return fail("cannot watch %s: %s", name, error);
+    return true;
+}
+
+static pcap_t *open_interface(const struct tap_settings *settings)
+{
+    char error[PCAP_ERRBUF_SIZE];
+    pcap_t *pcap = pcap_create(settings->interface, error);
+    if (!pcap) {
+        warn_usage("cannot watch --interface %s: %s", settings->interface, error);
+        return NULL;
+    }
+    if (activate(pcap, settings))
+        return pcap;
+    pcap_close(pcap);
+    return NULL;
 }
 
 static pcap_t *open_file(const char *path)
 {
     char error[PCAP_ERRBUF_SIZE];
-    if (strcmp(path, "-") != 0 && access(path, R_OK) != 0)
-        die_usage("cannot read --read %s: %s", path, strerror(errno));
+    if (strcmp(path, "-") != 0 && access(path, R_OK) != 0) {
+        warn_usage("cannot read --read %s: %s", path, strerror(errno));
+        return NULL;
+    }
     pcap_t *pcap = pcap_open_offline_with_tstamp_precision(path, PCAP_TSTAMP_PRECISION_NANO, error);
     if (!pcap)
-        die_usage("the file is not a capture in pcap or pcapng format (%s); if it is compressed, "
-                  "unpack it first",
-                  error);
+        warn_usage("the file is not a capture in pcap or pcapng format (%s); if it is compressed, "
+                   "unpack it first",
+                   error);
     return pcap;
 }
 
 struct capture *capture_open(const struct tap_settings *settings)
 {
     pcap_t *pcap = settings->file ? open_file(settings->file) : open_interface(settings);
+    if (!pcap)
+        return NULL;
     enum framing framing = framing_of(pcap);
     bool is_nano = pcap_get_tstamp_precision(pcap) == PCAP_TSTAMP_PRECISION_NANO;
     struct capture *capture = allocate(sizeof *capture);

@@ -5,7 +5,7 @@
 
 struct capture;
 
-/* Exits on an error. */
+/* Returns NULL if it fails. */
 struct capture *capture_open(const struct tap_settings *settings);
 
 /* Gives frames to the watcher until the file ends or a stop is requested, and frees the capture.

@@ -2,6 +2,7 @@
  * says how much later it comes and how much of it was cut off. */
 #include "program/clock.h"
 #include "tap/memory.h"
+#include "tap/quic_keys.h"
 #include "tap/watcher.h"
 #include "tests/check.h"
 
@@ -21,6 +22,7 @@ static void check_record(void *context, const struct connection *connection)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
+    CHECK(initial_keys_start());
     struct watcher watcher;
     struct watcher_options options = {
         .timeout_ns = NS_PER_S, .memory_bytes = MEMORY_BYTES, .concluded = check_record};

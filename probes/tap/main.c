@@ -3,6 +3,7 @@
 #include "program/stop.h"
 #include "tap/capture.h"
 #include "tap/privileges.h"
+#include "tap/quic_keys.h"
 #include "tap/recording.h"
 
 #include <inttypes.h>
@@ -34,12 +35,14 @@ int main(int argc, char **argv)
     static struct recording recording;
     static struct watcher watcher;
     const struct tap_settings *settings = tap_settings_parse(argc, argv);
-    crypto_start(NULL);
-    recording_open(&recording, settings);
+    if (!crypto_start(NULL) || !initial_keys_start() || !recording_open(&recording, settings))
+        exit_failed();
     struct capture *capture = capture_open(settings);
-    stop_on_signals();
-    recording.output = settings->file ? output_open("-", WAIT_FOR_ROOM)
-                                      : open_output_and_drop_privileges(settings->user);
+    if (!capture || !stop_on_signals())
+        exit_failed();
+    if (!(settings->file ? output_open(&recording.output, "-", WAIT_FOR_ROOM)
+                         : open_output_and_drop_privileges(&recording.output, settings->user)))
+        exit_failed();
 
     struct watcher_options options = {.port_count = settings->port_count,
                                       .timeout_ns = settings->timeout_ns,

@@ -4,5 +4,5 @@
 #include "output/output.h"
 
 /* Opens the output, and leaves every thread without capabilities. Root becomes `user`, who then
- * owns the files and the spool that the output made. Exits on an error. */
-struct output *open_output_and_drop_privileges(const char *user);
+ * owns the files and the spool that the output made. */
+MUST_USE bool open_output_and_drop_privileges(struct output **output, const char *user);

@@ -24,27 +24,22 @@ static const uint8_t salt_2[SALT_BYTES] = {0x0d, 0xed, 0xe3, 0xde, 0xf7, 0x00, 0
 static EVP_KDF *hkdf;
 static EVP_CIPHER_CTX *masker, *opener;
 
-static void require(bool succeeded)
-{
-    if (!succeeded)
-        die("this OpenSSL cannot run HKDF with SHA-256, or AES-128, which QUIC needs");
-}
-
-static void start(void)
+bool initial_keys_start(void)
 {
     if (hkdf)
-        return;
+        return true;
     hkdf = EVP_KDF_fetch(NULL, "HKDF", NULL);
     masker = EVP_CIPHER_CTX_new();
     opener = EVP_CIPHER_CTX_new();
-    require(hkdf && masker && opener &&
+    return (hkdf && masker && opener &&
             EVP_EncryptInit_ex2(masker, EVP_aes_128_ecb(), NULL, NULL, NULL) &&
-            EVP_DecryptInit_ex2(opener, EVP_aes_128_gcm(), NULL, NULL, NULL));
+            EVP_DecryptInit_ex2(opener, EVP_aes_128_gcm(), NULL, NULL, NULL)) ||
+           fail("this OpenSSL cannot run HKDF with SHA-256, or AES-128, which QUIC needs");
 }
 
 /* HKDF-Expand-Label, of RFC 8446, section 7.1. With a salt, HKDF-Extract comes first. */
-static void derive(const uint8_t *salt, const uint8_t *secret, size_t secret_bytes,
-                   const char *prefix, const char *label, uint8_t *out, size_t count)
+MUST_USE static bool derive(const uint8_t *salt, const uint8_t *secret, size_t secret_bytes,
+                            const char *prefix, const char *label, uint8_t *out, size_t count)
 {
     char info[32] = {0, (char)count};
     info[2] = (char)snprintf(info + 3, sizeof info - 3, "tls13 %s %s", prefix, label);
@@ -59,23 +54,27 @@ static void derive(const uint8_t *salt, const uint8_t *secret, size_t secret_byt
         OSSL_PARAM_END,
     };
     EVP_KDF_CTX *context = EVP_KDF_CTX_new(hkdf);
-    /* OpenSSL may refuse an empty id. The keys then stay zero, and open nothing. */
-    require(context && (EVP_KDF_derive(context, out, count, parameters) == 1 || !secret_bytes));
+    bool derived = context && EVP_KDF_derive(context, out, count, parameters) == 1;
     EVP_KDF_CTX_free(context);
+    return derived;
 }
 
 void initial_keys_derive(struct initial_keys *keys, uint32_t version,
                          const struct connection_id *id, enum sender sender)
 {
-    start();
     uint8_t secret[SECRET_BYTES] = {0};
     const char *prefix = version == QUIC_VERSION_2 ? "quicv2" : "quic";
-    derive(version == QUIC_VERSION_2 ? salt_2 : salt_1, id->bytes, id->count,
-           sender == CLIENT ? "client" : "server", "in", secret, sizeof secret);
-    derive(NULL, secret, sizeof secret, prefix, "key", keys->key, sizeof keys->key);
-    derive(NULL, secret, sizeof secret, prefix, "iv", keys->iv, sizeof keys->iv);
-    derive(NULL, secret, sizeof secret, prefix, "hp", keys->header_key, sizeof keys->header_key);
+    /* OpenSSL may refuse an empty id. */
+    bool derived =
+        derive(version == QUIC_VERSION_2 ? salt_2 : salt_1, id->bytes, id->count,
+               sender == CLIENT ? "client" : "server", "in", secret, sizeof secret) &&
+        derive(NULL, secret, sizeof secret, prefix, "key", keys->key, sizeof keys->key) &&
+        derive(NULL, secret, sizeof secret, prefix, "iv", keys->iv, sizeof keys->iv) &&
+        derive(NULL, secret, sizeof secret, prefix, "hp", keys->header_key,
+               sizeof keys->header_key);
     keys->version = version;
+    if (!derived)
+        *keys = (struct initial_keys){0};
 }
 
 /* RFC 9000, appendix A.3: of the numbers that end in these bytes, the nearest to the expected. */
@@ -92,13 +91,15 @@ bool initial_open(const struct initial_keys *keys, const struct quic_packet *pac
                   struct quic_frames *frames)
 {
     size_t at = packet->header_bytes, total = packet->total_bytes;
-    if (total < at + MOST_NUMBER_BYTES + SAMPLE_BYTES || total > QUIC_MOST_PACKET_BYTES)
+    if (!keys->version || total < at + MOST_NUMBER_BYTES + SAMPLE_BYTES ||
+        total > QUIC_MOST_PACKET_BYTES)
         return false;
     uint8_t mask[2 * SAMPLE_BYTES], nonce[sizeof keys->iv];
     int count;
-    require(EVP_EncryptInit_ex2(masker, NULL, keys->header_key, NULL, NULL) &&
-            EVP_EncryptUpdate(masker, mask, &count, packet->bytes + at + MOST_NUMBER_BYTES,
-                              SAMPLE_BYTES));
+    if (!EVP_EncryptInit_ex2(masker, NULL, keys->header_key, NULL, NULL) ||
+        !EVP_EncryptUpdate(masker, mask, &count, packet->bytes + at + MOST_NUMBER_BYTES,
+                           SAMPLE_BYTES))
+        return false;
 
     /* Section 5.4.1. */
     memcpy(plain, packet->bytes, total);

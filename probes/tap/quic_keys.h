@@ -12,6 +12,10 @@ struct initial_keys {
     uint8_t key[16], iv[12], header_key[16];
 };
 
+/* Fetches the algorithms, once, before any other call. */
+MUST_USE bool initial_keys_start(void);
+
+/* If OpenSSL fails, the keys are all zeros, and so are derived again for the next packet. */
 void initial_keys_derive(struct initial_keys *keys, uint32_t version,
                          const struct connection_id *id, enum sender sender);
 

@@ -22,7 +22,7 @@ struct texts {
     char labels[RECORD_LINE_BYTES];
 };
 
-void recording_open(struct recording *recording, const struct tap_settings *settings)
+bool recording_open(struct recording *recording, const struct tap_settings *settings)
 {
     *recording = (struct recording){.settings = settings, .identity = identity_record("server")};
     /* This exits if a --label has taken the name of one of the tap's own. */
@@ -31,8 +31,8 @@ void recording_open(struct recording *recording, const struct tap_settings *sett
         free(labels_with(own_labels[i]));
     snprintf(recording->sample_rate_json, sizeof recording->sample_rate_json, "%.12g",
              settings->sample_rate);
-    hash_key_load(&recording->key, settings->hash_key);
-    geoip_open(&settings->geoip);
+    if (!hash_key_load(&recording->key, settings->hash_key) || !geoip_open(&settings->geoip))
+        return false;
     if (settings->interface && getifaddrs(&recording->own_addresses) != 0)
         warn("cannot list this machine's addresses, so its own outgoing connections count too");
     SSL_CTX *context = SSL_CTX_new(TLS_server_method());
@@ -40,7 +40,8 @@ void recording_open(struct recording *recording, const struct tap_settings *sett
     SSL_CTX_free(context);
     recording->sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
     if (!recording->cipher_names || !recording->sha256)
-        die("cannot start OpenSSL");
+        return fail("cannot start OpenSSL");
+    return true;
 }
 
 void recording_close(struct recording *recording)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/output.h"
+#include "program/message.h"
 #include "server/pseudonym.h"
 #include "tap/settings.h"
 
@@ -20,8 +21,7 @@ struct recording {
     int64_t written;
 };
 
-/* Exits on an error. */
-void recording_open(struct recording *recording, const struct tap_settings *settings);
+MUST_USE bool recording_open(struct recording *recording, const struct tap_settings *settings);
 void recording_close(struct recording *recording);
 
 /* A watcher's `concluded`, with the recording for its context. */

@@ -39,6 +39,7 @@ static void test_keys_are_those_of_appendix_a_of_rfc_9369(void)
 
 int main(void)
 {
+    CHECK(initial_keys_start());
     test_keys_are_those_of_appendix_a_of_rfc_9001();
     test_keys_are_those_of_appendix_a_of_rfc_9369();
     return 0;

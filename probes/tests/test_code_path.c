@@ -72,7 +72,7 @@ static void test_a_tls_handshake_runs_liboqs_even_if_openssl_has_its_own_ml_kem(
 {
     const struct group *group = group_by_name("X25519MLKEM768");
     portable_calls = assembly_calls = 0;
-    tls_warm_up(&group, 1, false);
+    CHECK(tls_warm_up(&group, 1, false));
     CHECK(portable_calls + assembly_calls == 1);
 }
 
@@ -125,7 +125,7 @@ static void test_falcon_signs_in_portable_c_for_a_portable_arm(void)
 
 int main(void)
 {
-    crypto_start(NULL);
+    CHECK(crypto_start(NULL));
     test_the_reported_path_is_the_code_that_ran();
     test_a_tls_handshake_runs_liboqs_even_if_openssl_has_its_own_ml_kem();
     test_every_group_agrees_on_a_secret_on_both_paths();

@@ -28,11 +28,11 @@ static void test_lines_come_back_in_order_after_a_restart(const char *folder)
     struct spool spool;
     size_t half = LINES / 2 * LINE_BYTES;
     for (size_t offset = 0; offset < 2 * half; offset += half) {
-        spool_open(&spool, folder, 1 << 20);
+        CHECK(spool_open(&spool, folder, 1 << 20));
         CHECK(spool_append(&spool, lines + offset, half) == half);
         spool_close(&spool);
     }
-    spool_open(&spool, folder, 1 << 20);
+    CHECK(spool_open(&spool, folder, 1 << 20));
     check_and_empty(&spool, 2 * half);
     spool_close(&spool);
 }
@@ -40,10 +40,10 @@ static void test_lines_come_back_in_order_after_a_restart(const char *folder)
 static void test_the_limit_takes_whole_lines_and_holds_across_a_restart(const char *folder)
 {
     struct spool spool;
-    spool_open(&spool, folder, 250);
+    CHECK(spool_open(&spool, folder, 250));
     CHECK(spool_append(&spool, lines, 5 * LINE_BYTES) == 2 * LINE_BYTES && errno == EFBIG);
     spool_close(&spool);
-    spool_open(&spool, folder, 250);
+    CHECK(spool_open(&spool, folder, 250));
     CHECK(spool_append(&spool, lines, LINE_BYTES) == 0);
     check_and_empty(&spool, 2 * LINE_BYTES);
     CHECK(spool_append(&spool, lines, LINE_BYTES) == LINE_BYTES);

@@ -3,10 +3,11 @@
 #include "output/output.h"
 #include "wire/trace.h"
 
-struct output *__wrap_output_open(const char *fallback, enum when_behind when_behind)
+bool __wrap_output_open(struct output **opened, const char *fallback, enum when_behind when_behind)
 {
     (void)fallback, (void)when_behind;
-    return NULL;
+    *opened = NULL;
+    return true;
 }
 
 void __wrap_output_write(struct output *output, const struct record *record)

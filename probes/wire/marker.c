@@ -8,26 +8,28 @@
 
 #define MARKER_VERSION 1
 
-struct wire_marker marker_for(const struct record *record)
+bool marker_make(struct wire_marker *marker, const struct record *record)
 {
     const char *device = record->device ? record->device : "";
     if (strlen(record->arm) > MARKER_ARM_BYTES)
-        die_usage("with --marker, an arm's name has at most %d bytes; name it: --arm NAME=%s",
-                  MARKER_ARM_BYTES, record->arm);
+        return fail_usage(
+            "with --marker, an arm's name has at most %d bytes; name it: --arm NAME=%s",
+            MARKER_ARM_BYTES, record->arm);
     if (strlen(device) > MARKER_DEVICE_BYTES)
-        die_usage("with --marker, --device has at most %d bytes; shorten it", MARKER_DEVICE_BYTES);
+        return fail_usage("with --marker, --device has at most %d bytes; shorten it",
+                          MARKER_DEVICE_BYTES);
     uint8_t digest[EVP_MAX_MD_SIZE];
     if (!EVP_Q_digest(crypto_library, "SHA256", NULL, record->vantage, strlen(record->vantage),
                       digest, NULL))
-        die("cannot hash the vantage: %s", crypto_error());
+        return fail("cannot hash the vantage: %s", crypto_error());
 
-    struct wire_marker marker = {.version = MARKER_VERSION,
-                                 .is_baseline = strcmp(record->arm, record->baseline) == 0};
-    memcpy(marker.experiment, record->experiment, strlen(record->experiment));
-    memcpy(marker.arm, record->arm, strlen(record->arm));
-    memcpy(marker.device, device, strnlen(device, sizeof marker.device));
-    memcpy(marker.client, digest, sizeof marker.client);
-    return marker;
+    *marker = (struct wire_marker){.version = MARKER_VERSION,
+                                   .is_baseline = strcmp(record->arm, record->baseline) == 0};
+    memcpy(marker->experiment, record->experiment, strlen(record->experiment));
+    memcpy(marker->arm, record->arm, strlen(record->arm));
+    memcpy(marker->device, device, strnlen(device, sizeof marker->device));
+    memcpy(marker->client, digest, sizeof marker->client);
+    return true;
 }
 
 bool marker_parse(const uint8_t *bytes, size_t count, struct marker *marker)

@@ -38,9 +38,8 @@ struct marker {
     char device[MARKER_DEVICE_BYTES + 1];
 };
 
-/* Makes the marker for a record's experiment, arm, device and vantage. Exits if one does not fit.
- */
-struct wire_marker marker_for(const struct record *record);
+/* Makes the marker for a record's experiment, arm, device and vantage, if they fit. */
+MUST_USE bool marker_make(struct wire_marker *marker, const struct record *record);
 
 /* Returns false for anything that this version would not have sent. */
 MUST_USE bool marker_parse(const uint8_t *bytes, size_t count, struct marker *marker);

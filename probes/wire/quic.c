@@ -148,11 +148,8 @@ static void pass_datagrams(SSL *from, SSL *to)
         quic_give(to, &unread, datagram, bytes);
 }
 
-void quic_warm_up(void)
+MUST_USE static bool shake_hands_in_memory(SSL_CTX *client_context, SSL_CTX *server_context)
 {
-    SSL_CTX *client_context = tls_context_new(OSSL_QUIC_client_method());
-    SSL_CTX *server_context = tls_context_new(OSSL_QUIC_server_method());
-    tls_introduce(client_context, server_context);
     quic_accept_h3(server_context);
     SSL *client = SSL_new(client_context), *listener = quic_new_listener(server_context);
     bool ready = client && listener && quic_prepare_client(client), done = false;
@@ -163,11 +160,21 @@ void quic_warm_up(void)
         pass_datagrams(listener, client);
     }
     if (!done)
-        die("QUIC fails a handshake with itself: %s", crypto_error());
+        warn("QUIC fails a handshake with itself: %s", crypto_error());
     SSL_free(client);
     SSL_free(listener);
-    SSL_CTX_free(client_context);
-    SSL_CTX_free(server_context);
+    return done;
+}
+
+bool quic_warm_up(void)
+{
+    SSL_CTX *client = tls_context_new(OSSL_QUIC_client_method());
+    SSL_CTX *server = tls_context_new(OSSL_QUIC_server_method());
+    bool works =
+        client && server && tls_introduce(client, server) && shake_hands_in_memory(client, server);
+    SSL_CTX_free(client);
+    SSL_CTX_free(server);
+    return works;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "crypto/context.h"
+#include "program/message.h"
 #include "wire/trace.h"
 
 #if HAVE_OPENSSL_3_5
@@ -45,6 +46,6 @@ void quic_close(SSL *ssl, uint64_t code, const char *reason);
 bool fail_with_quic(struct trace *trace, SSL *ssl, const char *during);
 
 /* As tls_warm_up does, for what QUIC adds. */
-void quic_warm_up(void);
+MUST_USE bool quic_warm_up(void);
 
 #endif

@@ -1,7 +1,6 @@
 #include "wire/s2n.h"
 
 #include "crypto/signatures.h"
-#include "program/library.h"
 #include "wire/failure.h"
 
 #include <dlfcn.h>
@@ -28,23 +27,25 @@ static const struct {
     {{.name = "p256_sikep434"}, "PQ-SIKE-TEST-TLS-1-0-2020-02", 19},
 };
 
-void s2n_load(const char *folder)
+bool s2n_load(const char *folder)
 {
     if (s2n)
-        return;
+        return true;
     if (!folder)
-        die_usage("s2n needs the historical module; run `make historical`, then add "
-                  "--historical build/historical");
+        return fail_usage("s2n needs the historical module; run `make historical`, then add "
+                          "--historical build/historical");
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/pqmeter-s2n.so", folder);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        die_usage("cannot load s2n: %s; `make historical` builds it, if cargo is installed",
-                  dlerror());
-    s2n = library_function(library, "pqmeter_s2n");
-    if (!s2n->start())
-        die("cannot start s2n: %s", s2n->error());
+    const struct s2n_module *module = library ? dlsym(library, "pqmeter_s2n") : NULL;
+    if (!module)
+        return fail_usage("cannot load s2n: %s; `make historical` builds it, if cargo is installed",
+                          dlerror());
+    if (!module->start())
+        return fail("cannot start s2n: %s", module->error());
+    s2n = module;
     warn("this s2n is out of date, and is here only to be measured. Protect nothing with it");
+    return true;
 }
 
 const struct group *s2n_group_by_name(const char *name)

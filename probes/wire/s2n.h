@@ -6,6 +6,7 @@
 
 #include "crypto/groups.h"
 #include "historical/s2n_module.h"
+#include "program/message.h"
 #include "wire/trace.h"
 
 #define S2N_GROUP_NAMES "P-256, p256_bike1l1r2 or p256_sikep434"
@@ -15,8 +16,8 @@
 /* Set by s2n_load. */
 extern const struct s2n_module *s2n;
 
-/* Loads the module from the folder of --historical, once, or exits. */
-void s2n_load(const char *folder);
+/* Loads the module from the folder of --historical, once. */
+MUST_USE bool s2n_load(const char *folder);
 
 /* Returns NULL for a name that is not one of the three. Only the group's name is set. */
 const struct group *s2n_group_by_name(const char *name);
