@@ -15,7 +15,7 @@ from pqmeter_api.browsing import place_of, root_of
 from pqmeter_ingest.files.options import FileError, TooLargeError
 from pqmeter_reports.render.pages import render_problem, render_sign_in
 from pqmeter_reports.render.site import Site
-from pqmeter_store.engine import OutOfMemoryError, StoreError
+from pqmeter_store.engine import OutOfMemoryError, StoreError, is_out_of_memory
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -25,7 +25,6 @@ _STATUSES: dict[type[Exception], int] = {
     TooLargeError: 413,
     FileError: 422,
     StoreError: 503,
-    MemoryError: 503,
 }
 
 
@@ -51,7 +50,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def answer_with_problems(app: FastAPI) -> None:
-    for kind in (*_STATUSES, HTTPException, RequestValidationError):
+    for kind in (*_STATUSES, MemoryError, RuntimeError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _handle)
 
 
@@ -75,7 +74,10 @@ def _described(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
             for each in error.errors()
         )
         return 422, "; ".join(reasons), None
-    if isinstance(error, OutOfMemoryError | MemoryError):
+    is_unforeseen = isinstance(error, MemoryError | RuntimeError)
+    if isinstance(error, OutOfMemoryError) or (is_unforeseen and is_out_of_memory(error)):
         return 503, str(OutOfMemoryError()), {"Retry-After": "10"}
+    if is_unforeseen:
+        raise error
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return status, str(error), None

@@ -107,7 +107,8 @@ class ReportQueue:
         async with self._going_alone, AsyncExitStack() as places:
             for _ in range(self._at_once):
                 await places.enter_async_context(self._places)
-            await asyncio.to_thread(release_memory, engine)
+            # In this thread, since there may be no memory left to start another.
+            release_memory(engine)
             answer.messages.clear()
             await self._app(dict(scope), answer.receive, answer.send)
-            await asyncio.to_thread(release_memory, engine)
+            release_memory(engine)

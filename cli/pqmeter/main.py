@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from pqmeter import commands
+from pqmeter_store.address_space import has_memory_ulimit, keep_address_space_small
 
 
 class _Commands(click.Group):
@@ -23,16 +24,20 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if has_memory_ulimit():
+            keep_address_space_small()
         from pqmeter_analysis.model.errors import ReportError
         from pqmeter_ingest.files.options import FileError
         from pqmeter_ingest.kafka.subscription import ConsumerError
         from pqmeter_probes.programs import ProgramError, ProgramUsageError
-        from pqmeter_store.engine import StoreError
+        from pqmeter_store.engine import OutOfMemoryError, StoreError
 
         try:
             return super().invoke(ctx)
         except (ReportError, ProgramUsageError) as error:
             raise click.UsageError(_shown(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(str(OutOfMemoryError())) from error
         except BrokenPipeError:
             raise  # Click ends quietly.
         except (StoreError, FileError, ConsumerError, ProgramError, OSError) as error:

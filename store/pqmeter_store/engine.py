@@ -16,6 +16,12 @@ NO_COMPILING = {"compile_expressions": 0, "compile_aggregate_expressions": 0}
 Parameters = Mapping[str, str | int | float]
 """Values for the `{name:Type}` placeholders of a statement."""
 
+# A thread needs memory for its stack.
+_NO_MEMORY = re.compile(
+    "MEMORY_LIMIT_EXCEEDED|CANNOT_ALLOCATE_MEMORY|bad_alloc|Could not allocate"
+    "|CANNOT_SCHEDULE_TASK|can't start new thread"
+)
+
 
 class StoreError(Exception):
     """The store cannot do what was asked. The message says why, and what to do."""
@@ -30,8 +36,7 @@ class OutOfMemoryError(StoreError):
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    causes = "MEMORY_LIMIT_EXCEEDED|CANNOT_ALLOCATE_MEMORY|bad_alloc|Could not allocate"
-    return isinstance(error, MemoryError) or bool(re.search(causes, str(error)))
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
 def read_arrow(stream: bytes | memoryview) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """ClickHouse on a server, through clickhouse-connect."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit, urlunsplit
@@ -137,7 +138,8 @@ class ServerEngine:
         except (ClickHouseError, HTTPError, OSError) as error:
             if is_out_of_memory(error):
                 raise OutOfMemoryError from error
-            cause = str(error)
+            # The driver quotes the whole URL, which holds the statement and all its settings.
+            cause = re.sub(r"with url: \S+ ", "", str(error))
             if any(words in cause for words in _SHARD_IS_AWAY):
                 cause = f"a shard does not answer; bring it back, and try again. {cause}"
             raise StoreError(f"ClickHouse at {self.address}: {cause}") from error

@@ -222,6 +222,19 @@ def test_equal_requests_share_a_report_that_has_all_earlier_records(api, store, 
     assert (first.result(), {each.result() for each in others}, len(made)) == (2, {3}, 2)
 
 
+def test_a_report_that_cannot_start_a_thread_is_made_again(api, store, monkeypatch):
+    store.insert(batch(handshake_us=[1.0, 2.0]))
+    make_report, errors = reporting.make_report, [RuntimeError("can't start new thread")]
+
+    def crowded(*arguments, **options):
+        if errors:
+            raise errors.pop()
+        return make_report(*arguments, **options)
+
+    monkeypatch.setattr(reporting, "make_report", crowded)
+    assert api.get("/v1/experiments/test/report").status_code == 200
+
+
 def test_a_report_that_lacks_memory_is_made_again_and_else_says_what_to_do(api, store, monkeypatch):
     store.insert(batch(handshake_us=[1.0, 2.0]))
     make_report, shortages = reporting.make_report, iter([True, False, True, True, False])

@@ -18,6 +18,7 @@ from pqmeter_store.server import PASSWORD_VARIABLE
 from pqmeter_store.store import Store, open_engine, open_store
 from tests.fleet.clickhouse import PASSWORD
 from tests.ingest.lines import line, lines, stored
+from tests.records import batch
 
 
 def test_a_report_is_the_same_on_both_engines(server_url, store):
@@ -74,6 +75,17 @@ def test_a_store_that_cannot_be_reached_does_not_show_its_password(url):
     with pytest.raises(StoreError) as raised:
         open_store(url.format(free_port()))
     assert "secret" not in str(raised.value)
+
+
+def test_a_server_that_has_gone_is_named_in_a_short_message(clickhouse, server_url):
+    with open_store(server_url) as store:
+        clickhouse.kill()
+        try:
+            with pytest.raises(StoreError, match="Connection refused") as raised:
+                store.insert(batch(handshake_us=[1.0]))
+        finally:
+            clickhouse.start()
+    assert len(str(raised.value)) < 500
 
 
 @pytest.fixture

@@ -23,7 +23,6 @@ from pqmeter_ingest.kafka.consumer import Worker
 from pqmeter_reports.publish.live import LiveResults
 from pqmeter_reports.publish.publisher import DEFAULT_AT_MOST, DEFAULT_REST_S, Publisher
 from pqmeter_store.embedded import EmbeddedEngine
-from pqmeter_store.memory import keep_address_space_small
 from pqmeter_store.server import is_url
 
 _SHUTDOWN_S = 20
@@ -193,7 +192,6 @@ def command(
     topic = subscription(kafka, kafka_config, group) if kafka else None
     sql_password = _sql_password(store) if sql_port else ""
     log_to_stderr()
-    keep_address_space_small()
     with _listen(host, port) as listener, own_store(store) as opened, ExitStack() as extras:
         # No access log, since it would hold clients' addresses.
         config = uvicorn.Config(
