@@ -1,10 +1,12 @@
 """How long each dashboard takes to load in Chromium, on a simulated fleet.
 
-Run it on an idle machine: python bench/dashboard_speed.py [ROWS]
+Run it on an idle machine: python bench/dashboard_speed.py [--pictures FOLDER] [ROWS]
 The browser, Superset and the store share the machine. A load runs from asking for the page until
-every chart is drawn, in a window tall enough for all of them.
+every chart is drawn, in a window tall enough for all of them. The manual's pictures come from
+`--pictures docs/images`.
 """
 
+import argparse
 import os
 import statistics
 import sys
@@ -61,8 +63,16 @@ def load(analyst, slug: str) -> tuple[float, float, int]:
     return seconds, analyst.page.evaluate(DATA_TIMES), len(states)
 
 
-def main() -> None:
-    rows = int(sys.argv[1]) if sys.argv[1:] else ROWS
+def save_picture(analyst, slug: str, folder: Path) -> None:
+    page = analyst.page
+    page.wait_for_timeout(1500)  # The charts' animations end.
+    grid = page.locator(".grid-content").bounding_box()
+    clip = {"x": 0, "y": 0, "width": page.viewport_size["width"]}
+    clip["height"] = grid["y"] + grid["height"] + 24
+    page.screenshot(path=folder / f"dashboard-{slug}.png", clip=clip)
+
+
+def main(rows: int, pictures: Path | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder) / "store"
         refresh_s = in_own_process(fill_and_publish, store, rows)
@@ -83,7 +93,12 @@ def main() -> None:
                         f"| {slug} | {charts} | {first:.1f} | {drawn:.1f} | {data:.1f} |",
                         flush=True,
                     )
+                    if pictures:
+                        save_picture(analyst, slug, pictures)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", type=int, nargs="?", default=ROWS)
+    parser.add_argument("--pictures", type=Path)
+    main(**vars(parser.parse_args()))
