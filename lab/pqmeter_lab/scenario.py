@@ -21,8 +21,8 @@ from pqmeter_lab.keys import (
     WEIGHT,
     ScenarioError,
 )
-from pqmeter_lab.likeness import Likeness
 from pqmeter_lab.link import Link
+from pqmeter_lab.modelled_links import ModelledLinks
 from pqmeter_lab.scenario_file import Settings, parse_scenario, read_scenario
 from pqmeter_probes.probe import DEFAULT_ARMS
 
@@ -94,7 +94,7 @@ def load_scenario(
     quick: bool = False,
     parts: Sequence[str] = (),
     experiment: str | None = None,
-    like: Likeness | None = None,
+    like: ModelledLinks | None = None,
     chain_from: str | None = None,
     has_target: bool = False,
 ) -> Scenario:

@@ -27,9 +27,9 @@ from pqmeter_analysis.summaries.plan import (
     ODDS_STEPS,
     TICK_US,
     Overlap,
+    ResamplingUnits,
     Slice,
     Strata,
-    Units,
 )
 
 MIN_BLOCKS = 20
@@ -50,7 +50,7 @@ def plan_slice(
     places: Integers,
     ps: Sequence[float],
     *,
-    units: Units,
+    units: ResamplingUnits,
     is_whole: bool = False,
     **facts: Any,
 ) -> Slice:
@@ -93,7 +93,7 @@ def plan_slice(
     )
 
 
-def units_of(rows: Look, in_arm: Flags, *, among_many_clients: bool = False) -> Units:
+def units_of(rows: Look, in_arm: Flags, *, among_many_clients: bool = False) -> ResamplingUnits:
     """Connections of one client, or of one moment, are alike, and are resampled together.
 
     Few clients that each used one arm are resampled too: time blocks would take the differences
@@ -103,10 +103,10 @@ def units_of(rows: Look, in_arm: Flags, *, among_many_clients: bool = False) -> 
     clients, total = [each.clients() for each in arms], rows.clients()
     are_apart = len(arms) == 2 and min(clients) > 0 and sum(clients) == total
     if min(clients, default=0) >= MANY_CLIENTS or are_apart or (among_many_clients and total > 1):
-        return Units("clients")
+        return ResamplingUnits("clients")
     fewest = min(map(len, arms), default=0)
     if fewest < 5 * MIN_BLOCKS or not rows.is_timed:
-        return Units("connections")
+        return ResamplingUnits("connections")
     count = min(max(fewest // _ROWS_A_BLOCK, min(fewest // 15, _USUAL_BLOCKS), MIN_BLOCKS), UNITS)
     # Each path has its own blocks, so that every replicate keeps the mix of paths.
     paths, ticks = rows.levels(PATH), np.maximum(rows["time_us"], 0) // TICK_US
@@ -122,7 +122,7 @@ def units_of(rows: Look, in_arm: Flags, *, among_many_clients: bool = False) -> 
         )
     ran_together = len(arms) < 2 or max(shares_in_both(unit, in_arm)) >= 0.75
     is_enough = len(np.unique(unit)) >= MIN_BLOCKS and ran_together
-    return Units("time_blocks", blocks) if is_enough else Units("connections")
+    return ResamplingUnits("time_blocks", blocks) if is_enough else ResamplingUnits("connections")
 
 
 def _strata(weighing: Weighing | None, places: Integers, rows: Look) -> tuple[Strata, Integers]:

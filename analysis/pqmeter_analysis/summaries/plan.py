@@ -53,7 +53,7 @@ class Design:
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class ResamplingUnits:
     """What is resampled. For `time_blocks`, each of some paths' levels has the ticks at which
     its blocks begin, and their numbers. Level 0 stands for all other paths.
     """
@@ -94,7 +94,7 @@ class Slice:
     `factor`, and `where` has the values of the fields that select it.
     """
 
-    units: Units
+    units: ResamplingUnits
     strata: Strata
     thresholds: tuple[Floats, Floats]
     shapes: tuple[Floats, Floats]

@@ -16,8 +16,8 @@ from pqmeter_analysis.model.options import ReportOptions
 from pqmeter_analysis.model.report import Report
 from pqmeter_analysis.model.terms import MAX_SEGMENTS
 from pqmeter_lab.keys import FLAG_KEYS
-from pqmeter_lab.likeness import Likeness, likeness_of
 from pqmeter_lab.load_summary import load_json, load_markdown
+from pqmeter_lab.modelled_links import ModelledLinks, links_like
 from pqmeter_lab.own_server import OwnServer
 from pqmeter_lab.plan import MOST_JOBS
 from pqmeter_lab.scenario import Part, load_scenario
@@ -151,9 +151,9 @@ def command(
     if source and show:
         click.echo(scenario_text(source), nl=False)
         return
-    likeness = None if like is None else _likeness(like, store, server)
-    if likeness and show:
-        click.echo(likeness.toml(), nl=False)
+    modelled = None if like is None else _modelled_links(like, store, server)
+    if modelled and show:
+        click.echo(modelled.toml(), nl=False)
         return
     load = partial(
         load_scenario,
@@ -161,7 +161,7 @@ def command(
         quick=quick,
         parts=parts,
         experiment=experiment,
-        like=likeness,
+        like=modelled,
         chain_from=chain_from,
         has_target=bool(target),
     )
@@ -175,8 +175,8 @@ def command(
         raise click.UsageError(f"{form} holds one report; choose a --part from: {names}")
     for part in scenario.parts:
         _check_reportable(part, _options(part, given, run=""))
-    if likeness:
-        preface = "\n".join(map(wrapped, likeness.assumptions(scenario.clients[0].labels, flags)))
+    if modelled:
+        preface = "\n".join(map(wrapped, modelled.assumptions(scenario.clients[0].labels, flags)))
         click.echo(f"{preface}\n", err=form != "text")
     if estimate:
         click.echo(estimate_scenario(scenario, manner, Terminal()))
@@ -238,9 +238,9 @@ def _rendered(
     return output + (load_markdown(part, loads, at) if is_load and form == "markdown" else "")
 
 
-def _likeness(experiment: str, store: str, server: str | None) -> Likeness:
+def _modelled_links(experiment: str, store: str, server: str | None) -> ModelledLinks:
     with connect(store, server) as backend, status_line(f"Reading {experiment}"):
-        return likeness_of(experiment, backend.export(experiment, "parquet"))
+        return links_like(experiment, backend.export(experiment, "parquet"))
 
 
 def _options(part: Part, given: dict[str, Any], *, run: str) -> ReportOptions:

@@ -77,14 +77,14 @@ def _paths(source: Source, hashes: int, baseline: int, seed: int) -> pl.DataFram
 
     return source.select(
         f"""
-        SELECT segment, path, who AS client, visit.1 AS arm, visit.2 AS rows,
-            toUInt16(length(visit.3)) AS handshakes,
+        SELECT segment, path, who AS client, own.1 AS arm, own.2 AS rows,
+            toUInt16(length(own.3)) AS handshakes,
             toUInt16(least(handshakes, length(theirs))) AS shared,
-            {least("visit.3", "0", "shared")} - {least("theirs", "0", "shared")} AS difference_ns,
+            {least("own.3", "0", "shared")} - {least("theirs", "0", "shared")} AS difference_ns,
             {least("theirs", "0", "half")} - {least("theirs", "half", "half")} AS noise_ns
         FROM (
             SELECT segment, path, any(client_key) AS who,
-                groupArray((own_arm, count, draws)) AS visits,
+                groupArray((own_arm, count, draws)) AS each_arm,
                 anyIf(draws, own_arm = {baseline}) AS theirs, intDiv(length(theirs), 2) AS half
             FROM (
                 SELECT {source.segments} AS segment, path, own_arm,
@@ -106,7 +106,7 @@ def _paths(source: Source, hashes: int, baseline: int, seed: int) -> pl.DataFram
             )
             GROUP BY segment, path
         )
-        ARRAY JOIN visits AS visit
+        ARRAY JOIN each_arm AS own
         """,
         "prefer_column_name_to_alias = 1",
     )

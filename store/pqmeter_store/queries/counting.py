@@ -10,9 +10,9 @@ from pqmeter_analysis.model.terms import MESSAGES
 from pqmeter_analysis.summaries.contents import Cause
 from pqmeter_store.engine import Engine
 from pqmeter_store.queries.dimensions import Dimension
+from pqmeter_store.queries.packed_flags import ALL_FLAGS, flag, packed_flag
 from pqmeter_store.queries.selection import EXCLUSIONS, WEIGHT, Selection
 from pqmeter_store.queries.sql import among, numbers, select
-from pqmeter_store.queries.traits import ALL_TRAITS, flag, trait
 from pqmeter_store.sampling import IS_KEPT
 
 Dimensions = Sequence[Dimension]
@@ -60,7 +60,7 @@ def _sum_cells(
         flags += [f"isNull({column})" for column in _BYTES.values()]
         sizes = [f", sum(assumeNotNull({column})) AS {name}_sum" for name, column in _BYTES.items()]
     bits = reduce(lambda low, high: f"bitOr(bitShiftLeft(toUInt16({low}), 1), {high})", flags)
-    key = f"{ALL_TRAITS} + bitShiftLeft(toUInt64({bits}), 32)"
+    key = f"{ALL_FLAGS} + bitShiftLeft(toUInt64({bits}), 32)"
     for at, name in enumerate(_DESCRIBED):
         key = f"bitXor({key}, ifNull(cityHash64({name}, {at}), 0))"
     for at, dimensions in enumerate(breakdowns):
@@ -95,7 +95,7 @@ def _describe(
             toBool({selection.failed}) AS failed, toBool({selection.untimed}) AS untimed,
             toBool(outcome = 'alert' AND {_NO_COMMON_GROUP}) AS no_common_group,
             toBool(outcome = 'protocol' OR {_SENT_NOTHING}) AS without_tls,
-            toBool({trait("ip_version")} = 0) AS versionless
+            toBool({packed_flag("ip_version")} = 0) AS versionless
         FROM {selection.selected} AND toUInt128(id) IN {numbers(examples, "UInt128")}
         """,
         "output_format_arrow_low_cardinality_as_dictionary = 0",

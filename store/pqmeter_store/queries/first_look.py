@@ -14,10 +14,10 @@ from pqmeter_analysis.summaries.contents import WHOLE
 from pqmeter_analysis.summaries.counts import ending_of, implied_group
 from pqmeter_analysis.summaries.look import BAND_BITS, Look
 from pqmeter_store.queries.dimensions import Dimension, field_dimension, label_dimension
+from pqmeter_store.queries.packed_flags import packed_flag
 from pqmeter_store.queries.selection import ID_BITS, TIME_US, WEIGHT
 from pqmeter_store.queries.source import Source
 from pqmeter_store.queries.sql import lookup, nanoseconds, text
-from pqmeter_store.queries.traits import trait
 from pqmeter_store.sampling import HASHES, KEPT_HASHES
 
 LOOK_ROWS = 200_000
@@ -73,7 +73,7 @@ def first_look(source: Source, named: Sequence[Dimension]) -> tuple[Look, dict[s
 
 
 def is_full(source: Source) -> str:
-    return f"(NOT {source.selection.failed} AND {trait('resumed')} != 1)"
+    return f"(NOT {source.selection.failed} AND {packed_flag('resumed')} != 1)"
 
 
 def _columns(source: Source) -> dict[str, str]:

@@ -8,11 +8,11 @@ import polars as pl
 from pqmeter_analysis.model.terms import UNKNOWN_ARM
 from pqmeter_analysis.summaries.outages import MIN_FAILURES, find_outages, suspect_places
 from pqmeter_store.engine import Engine
+from pqmeter_store.queries.packed_flags import packed_flag
 from pqmeter_store.queries.selection import TIME_US, Selection
 from pqmeter_store.queries.sql import numbers, select
-from pqmeter_store.queries.traits import trait
 
-_VERSIONLESS = f"({trait('ip_version')} = 0)"
+_VERSIONLESS = f"({packed_flag('ip_version')} = 0)"
 _MOST_MOVED_PATHS = 100_000
 _SUCCESSES_AT_ONCE = 10_000_000
 

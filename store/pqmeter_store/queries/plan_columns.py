@@ -13,10 +13,10 @@ from pqmeter_analysis.model.terms import CLIENT, PATH, PERIOD, ROUND_TRIP, TIME
 from pqmeter_analysis.summaries.plan import MOST_LOG_ODDS, ODDS_STEPS, TICK_US, ArmModel, Axes, Plan
 from pqmeter_store.queries.dimensions import Dimension
 from pqmeter_store.queries.first_look import BAND, BUCKET, CLIENT_BUCKET, ID_BUCKET
+from pqmeter_store.queries.packed_flags import packed_flag
 from pqmeter_store.queries.selection import TIME_US, WEIGHT
 from pqmeter_store.queries.source import Columns, Source
 from pqmeter_store.queries.sql import lookup, numbers, packed
-from pqmeter_store.queries.traits import trait
 
 _TICK_BITS = 46
 _NO_SLICE = 2**32 - 1
@@ -73,7 +73,7 @@ class PlanColumns:
             "duration": selection.duration,
             "failed": f"toUInt8({selection.failed})",
             "weight": WEIGHT,
-            "is_lossless": f"{trait('lossy')} = 0",
+            "is_lossless": f"{packed_flag('lossy')} = 0",
             "tick": f"least(intDiv(greatest({TIME_US}, 0), {TICK_US}), {2**_TICK_BITS - 1})",
             "client_bucket": CLIENT_BUCKET if plan.names_every_client else BUCKET,
             "id_bucket": ID_BUCKET,

@@ -11,6 +11,7 @@ from pqmeter_analysis.model.terms import ABSENT, FAILED
 from pqmeter_analysis.summaries.outages import Outage
 from pqmeter_store.engine import Engine
 from pqmeter_store.queries.dimensions import Dimension, find_dimension
+from pqmeter_store.queries.packed_flags import packed_flag
 from pqmeter_store.queries.sql import (
     among,
     lookup,
@@ -20,7 +21,6 @@ from pqmeter_store.queries.sql import (
     numbers,
     text,
 )
-from pqmeter_store.queries.traits import trait
 from pqmeter_store.sampling import HashRange
 
 EXCLUSIONS = ("local", "missing_metric", "filtered_failures", "outage", "outweighing", "stray_arms")
@@ -116,7 +116,7 @@ class Selection:
 
     @property
     def untimed(self) -> str:
-        return trait(f"no_{self.metric}")
+        return packed_flag(f"no_{self.metric}")
 
     @property
     def failed(self) -> str:

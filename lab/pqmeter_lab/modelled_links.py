@@ -14,7 +14,7 @@ _CONNECTIONS_AN_ARM = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Likeness:
+class ModelledLinks:
     experiment: str
     paths: MeasuredPaths
 
@@ -77,9 +77,9 @@ class Likeness:
         return f"Loss is estimated from retransmissions, at {mean:.2%} on average.{rest}"
 
 
-def likeness_of(experiment: str, parquet: Iterable[bytes]) -> Likeness:
+def links_like(experiment: str, parquet: Iterable[bytes]) -> ModelledLinks:
     """`parquet` is the experiment's export."""
-    return Likeness(experiment=experiment, paths=measured_paths(experiment, parquet))
+    return ModelledLinks(experiment=experiment, paths=measured_paths(experiment, parquet))
 
 
 def _settings(link: MeasuredLink) -> dict[str, str]:

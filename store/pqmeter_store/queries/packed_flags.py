@@ -16,14 +16,14 @@ _PLACES = {
     "ip_version": (17, 3),
 }
 
-ALL_TRAITS = f"bitAnd(traits, {sum((2**count - 1) << first for first, count in _PLACES.values())})"
+ALL_FLAGS = f"bitAnd(traits, {sum((2**count - 1) << first for first, count in _PLACES.values())})"
 
 
-def trait(name: str) -> str:
+def packed_flag(name: str) -> str:
     first, count = _PLACES[name]
     return f"bitAnd(toUInt8(bitShiftRight(traits, {first})), {2**count - 1})"
 
 
 def flag(name: str) -> str:
     """True, false or NULL."""
-    return f"toBool(nullIf({trait(name)}, 2))"
+    return f"toBool(nullIf({packed_flag(name)}, 2))"
