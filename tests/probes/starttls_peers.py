@@ -1,4 +1,4 @@
-"""A real PostgreSQL, and a real SMTP server, both on the system's OpenSSL."""
+"""A real PostgreSQL, and real SMTP servers."""
 
 import os
 import shutil
@@ -6,8 +6,20 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.probes.peers import listening, unused_address
+from tests.probes.peers import listening, peer, unused_address
 from tests.probes.programs import output_of
+
+_SMTP_WITH_CHAINS = """
+import ssl, sys, threading
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Sink
+
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+for cert, key in zip(sys.argv[2::2], sys.argv[3::2]):
+    context.load_cert_chain(cert, key)
+Controller(Sink(), "127.0.0.1", int(sys.argv[1]), tls_context=context).start()
+threading.Event().wait()
+"""
 
 
 def smtp_server(chain=None):
@@ -16,6 +28,14 @@ def smtp_server(chain=None):
     identity = ("--tlscert", chain.cert, "--tlskey", chain.key) if chain else ()
     command = ("/usr/bin/python3", "-m", "aiosmtpd", "--nosetuid", "--listen", address)
     return listening(address, *command, *identity)
+
+
+def post_quantum_smtp_server(*chains):
+    """The same on the peers' OpenSSL, which chooses among the chains by the client's offer."""
+    address, libraries = unused_address(), peer("openssl").parents[1] / "lib"
+    files = [path for each in chains for path in (each.cert, each.key)]
+    command = ("/usr/bin/python3", "-c", _SMTP_WITH_CHAINS, address.split(":")[1], *files)
+    return listening(address, *command, env={"LD_LIBRARY_PATH": str(libraries)})
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from pqmeter_scan.hellos import BROWSER_HELLO_BYTES, BROWSER_SIGNATURES, ML_DSA,
 from tests.lab.running import pqmeter
 from tests.probes.peers import caddy, nginx, peer, s_client, s_server, unused_address
 from tests.probes.programs import CLASSICAL, HYBRID, NEW, Chain, output_of
+from tests.probes.starttls_peers import post_quantum_smtp_server
 from tests.probes.udp_relay import udp_relay
 from tests.scan import relays
 from tests.scan.test_estate import address_of
@@ -30,8 +31,10 @@ EXPECTED = {
     "nginx, both": ("dual", []),
     "OpenSSL, both": ("dual", []),
     "ours, both": ("dual", []),
+    "SMTP, both": ("dual", []),
     "prefers its classical chain": ("dual", []),
     "ML-DSA only": ("post_quantum_only", [CONNECT]),
+    "SMTP, ML-DSA only": ("post_quantum_only", [CONNECT]),
     "SLH-DSA only": ("post_quantum_only", [CONNECT]),
     "CNSA 2.0": ("post_quantum_only", [CONNECT, "browsers.hybrid_at_once"]),
     "classical issuer": ("partial", []),
@@ -95,6 +98,8 @@ def estate(chain, tmp_path_factory):
             "nginx, both": both,
             "OpenSSL, both": start(s_server(chain, *second)),
             "ours, both": ours(large, chain),
+            "SMTP, both": f"smtp://{start(post_quantum_smtp_server(chain, large))}",
+            "SMTP, ML-DSA only": f"smtp://{start(post_quantum_smtp_server(large))}",
             "prefers its classical chain": start(
                 s_server(chain, *second, "-serverpref", "-sigalgs=ecdsa_secp256r1_sha256:mldsa87")
             ),
@@ -154,13 +159,17 @@ def test_a_breakage_has_its_size_and_the_key_exchange_of_a_classical_client(foun
     assert (reset["status"], reset["browser_group"]) == ("post_quantum", HYBRID)
 
 
-@pytest.mark.parametrize("name", ["nginx, both", "OpenSSL, both", "classical issuer", "Caddy"])
+@pytest.mark.parametrize(
+    "name", ["nginx, both", "OpenSSL, both", "SMTP, both", "classical issuer", "Caddy"]
+)
 def test_each_chain_agrees_with_s_client(name, estate, found):
+    protocol, _, address = estate[name].rpartition("://")
+    server = ("-connect", address, *("-starttls", protocol) * bool(protocol))
     offers = {"post_quantum": ML_DSA + BROWSER_SIGNATURES, "classical": BROWSER_SIGNATURES}
     assert len(found[name]["chains"]) == (1 if name == "Caddy" else 2)
     for ours in found[name]["chains"]:
         flags = ("-showcerts", "-nameopt", "RFC2253", "-sigalgs", ":".join(offers[ours["offered"]]))
-        printed = output_of(peer("openssl"), "s_client", "-connect", estate[name], *flags)
+        printed = output_of(peer("openssl"), "s_client", *server, *flags)
         pattern = r"(?s) s:(.*?)\n +i:(.*?)\n.*?sigalg: (\S+).*?(-----BEGIN.*?END CERTIFICATE-----)"
         theirs = [
             (subject, issuer, signature, hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).hexdigest())
