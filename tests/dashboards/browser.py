@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import time
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ class Analyst:
     def __init__(self, page, url):
         self.page, self.url = page, url
         self.hosts, self.dialogs = set(), []
-        self._waiting = set()
+        self._waiting, self._replies = set(), {}
         page.on("request", self._asked)
         page.on("requestfinished", self._answered)
         page.on("requestfailed", self._answered)
@@ -92,6 +93,12 @@ class Analyst:
             self.page.get_by_role("button", name="Apply").click()
         return self.settled()
 
+    def stop_refreshing(self):
+        """Ends the page's timers, so that no chart is drawn anew while it is being read."""
+        self.page.evaluate(
+            "() => { for (let id = setTimeout(() => {}); id; id--) clearTimeout(id) }"
+        )
+
     def settled(self):
         deadline = time.monotonic() + _TIMEOUT_S
         while True:
@@ -110,12 +117,19 @@ class Analyst:
         )
         return [dict(zip(header, row, strict=True)) for row in rows]
 
+    def plotted(self, title):
+        """The rows that the page was last sent for a chart, since a picture cannot be read."""
+        (result,) = self._replies[self._number(title)].response().json()["result"]
+        return result["data"]
+
     def export(self, title):
         """The rows of a chart's CSV file."""
+        # Each chart has a menu of its own, and the last one may not have faded yet.
+        menu = f"slice_{self._number(title)}-menu"
         self._chart(title).get_by_role("button", name="More Options").click()
-        self.page.get_by_role("menuitem", name="Download").hover()
+        self.page.locator(f'[data-menu-id="{menu}-download"]').hover()
         with self.page.expect_download() as started:
-            self.page.get_by_role("menuitem", name="Export to .CSV").click()
+            self.page.locator(f'[data-menu-id="{menu}-export_csv"]').click()
         self.page.keyboard.press("Escape")
         with started.value.path().open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))
@@ -133,8 +147,11 @@ class Analyst:
         return result
 
     def _chart(self, title):
-        heading = self.page.get_by_text(title, exact=True)
+        heading = self.page.locator(".header-title").get_by_text(title, exact=True)
         return self.page.locator(".chart-slice").filter(has=heading)
+
+    def _number(self, title):
+        return int(self._chart(title).get_attribute("data-test-chart-id"))
 
     def pictures(self):
         """What each chart that is not a table has drawn."""
@@ -158,6 +175,8 @@ class Analyst:
     def _asked(self, request):
         if "/api/v1/chart/data" in request.url:
             self._waiting.add(request)
+            if found := re.search(r"slice_id%22%3A(\d+)", request.url):
+                self._replies[int(found[1])] = request
 
     def _answered(self, request):
         # What the page's security policy blocks never leaves the browser.

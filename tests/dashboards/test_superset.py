@@ -1,6 +1,5 @@
 """The real Superset, in Chromium. One installation serves all of these tests."""
 
-import re
 import shutil
 import stat
 from datetime import UTC, datetime
@@ -12,6 +11,11 @@ from bench.calibration.rollouts import more_resumption, one_hour_pays
 from pqmeter_store.dead_letters import DeadLetter, store_dead_letters
 from pqmeter_store.store import open_store
 from tests.dashboards.browser import DASHBOARDS, logged_in
+from tests.dashboards.exports import (
+    assert_every_export_equals_its_chart,
+    assert_export_equals_table,
+    number,
+)
 from tests.dashboards.simulated import MARKUP, only, rollout, small_fleet, with_downloads
 from tests.dashboards.stack import LocalSuperset
 from tests.fleet.clickhouse import DASHBOARD_PASSWORD
@@ -96,9 +100,13 @@ def test_every_chart_draws_with_markup_as_text_and_no_outside_request(superset, 
     assert analyst.hosts == {superset.url.removeprefix("http://")}
 
 
+@pytest.mark.parametrize("slug", DASHBOARDS[::-1])
+def test_each_charts_csv_equals_what_it_shows(analyst, slug):
+    assert_every_export_equals_its_chart(analyst, slug)
+
+
 def test_percentiles_equal_the_rest_reports_and_follow_the_filters(superset, analyst):
-    if "/dashboard/experiment/" not in analyst.page.url:
-        analyst.open("experiment")
+    analyst.open("experiment")
     analyst.tab("Each arm")
     assert shown_percentiles(analyst) == rest_percentiles(superset, "first") != {}
     warnings = get(f"{superset.api}/v1/experiments/first/report")["warnings"]
@@ -164,23 +172,6 @@ def test_segments_sort_as_numbers(analyst):
     assert len(added) > 8 and added in (sorted(added), sorted(added, reverse=True))
 
 
-def number(text):
-    return float(text.replace(",", ""))
-
-
-def assert_exports_equal_the_screen(analyst, titles):
-    for title in titles:
-        on_screen, exported = analyst.table(title), analyst.export(title)
-        assert len(exported) == len(on_screen) > 0, title
-        for seen, written in zip(on_screen, exported, strict=True):
-            assert seen.keys() == written.keys()
-            for column, text in seen.items():
-                if re.fullmatch(r"[-+]?[\d,.]+", text):
-                    assert number(written[column]) == pytest.approx(number(text), abs=0.06)
-                elif not re.search(r"%$|^\d{4}-|^N/A", text):
-                    assert written[column].lstrip("'") == text
-
-
 def assert_sums_equal_the_records(analyst, dataset):
     """The range begins and ends inside an hour."""
     start, end = datetime(2026, 1, 1, 2, 30, tzinfo=UTC), datetime(2026, 1, 1, 22, 10, tzinfo=UTC)
@@ -206,15 +197,13 @@ def assert_sums_equal_the_records(analyst, dataset):
         analyst.page.locator(".chart-container canvas").wait_for()
 
 
-def test_an_export_holds_what_the_screen_shows_with_everyone_else_beside_the_hotspots(analyst):
-    analyst.open("segments")
-    assert_exports_equal_the_screen(analyst, [VERDICTS])
+def test_everyone_else_is_beside_the_hotspots_on_the_screen_and_in_the_export(analyst):
     analyst.open("experiment")
     analyst.choose("Experiment", "hour")
     rest, hotspot = analyst.table(HOTSPOTS)
     assert (rest["Who"], rest["Verdict"]) == ("everyone else", "Within budget")
     assert ("13:00" in hotspot["Who"], hotspot["Verdict"]) == (True, "Over budget")
-    assert_exports_equal_the_screen(analyst, [HOTSPOTS, "Differences from the baseline"])
+    assert_export_equals_table(analyst, HOTSPOTS)
 
 
 @pytest.mark.parametrize("dataset", ["result_connections", "result_traffic"])
@@ -311,7 +300,6 @@ def test_on_a_clickhouse_server_charts_draw_and_sums_and_exports_are_right(
     superset.start(store=url)
     superset.wait(refreshes=1)
     for slug in DASHBOARDS[::-1]:
-        assert set(analyst.open(slug).values()) == {"drawn"}
-    assert_exports_equal_the_screen(analyst, ["Differences from the baseline"])
+        assert_every_export_equals_its_chart(analyst, slug)
     assert_sums_equal_the_records(analyst, "result_connections")
     assert "ACCESS_DENIED" in str(sql_lab(analyst, "SELECT count() FROM records"))
