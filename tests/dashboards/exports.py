@@ -7,6 +7,8 @@ from pathlib import Path
 import yaml
 
 PAGES = Path(__file__).parents[2] / "dashboards" / "pages"
+# Not every simulated store has a hotspot or a dead letter. A sentence then stands in for the rows.
+MAY_BE_EMPTY = ("Hotspots, and everyone else", "Why they were refused")
 
 
 def number(text):
@@ -32,7 +34,7 @@ def assert_every_export_equals_its_chart(analyst, slug):
 
 def assert_export_equals_table(analyst, title):
     on_screen, exported = analyst.table(title), analyst.export(title)
-    if list(on_screen[0]) == ["Note"]:  # The sentence that stands in for an empty table.
+    if title in MAY_BE_EMPTY and list(on_screen[0]) == ["Note"]:
         on_screen = []
     assert len(exported) == len(on_screen), title
     for seen, written in zip(on_screen, exported, strict=True):
